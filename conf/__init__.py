@@ -1,0 +1,1 @@
+"""Hydra's defaults, experiments and launchers."""

@@ -1,0 +1,1 @@
+"""Numerics of the Cox model: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Cohorts, and the readers and downloads that make them."""

@@ -1,0 +1,49 @@
+"""The survival outcome `y`: a structured array with the fields `event` and `time`.
+
+The optional fields `stratum` and `group` ride along, so that whatever splits `y` splits them too.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from coxbench.errors import CoxbenchError
+
+Outcome = NDArray[Any]
+
+
+def make_outcome(
+    event: ArrayLike, time: ArrayLike, *, stratum: ArrayLike | None = None, group: ArrayLike | None = None
+) -> Outcome:
+    """Build `y` from 0/1 events and follow-up times. Strata and groups are kept as text."""
+    events, times = np.asarray(event), np.asarray(time, dtype=float)
+    if not np.isin(events, (0, 1)).all():
+        raise CoxbenchError("Events must be 0/1 or True/False, with 1 or True for an event.")
+    if not (np.isfinite(times) & (times >= 0)).all():
+        raise CoxbenchError("Times must be zero or positive. Leave out patients whose time is missing.")
+    fields: dict[str, NDArray[Any]] = {"event": events.astype(bool), "time": times}
+    for name, labels in (("stratum", stratum), ("group", group)):
+        if labels is not None:
+            fields[name] = np.asarray(labels, dtype=str)
+    y = np.empty(len(times), dtype=[(name, values.dtype) for name, values in fields.items()])
+    for name, values in fields.items():
+        y[name] = values
+    return y
+
+
+def as_outcome(y: Any) -> Outcome:
+    """Check `y`. As in scikit-survival, the first field is the event and the second the time, by any name."""
+    names = getattr(getattr(y, "dtype", None), "names", None) or ()
+    if len(names) < 2:
+        raise CoxbenchError("y must be a structured array: build it with coxbench.make_outcome(event, time).")
+    event, time = ("event", "time") if {"event", "time"} <= set(names) else names[:2]
+    return make_outcome(y[event], y[time], stratum=strata_of(y), group=groups_of(y))
+
+
+def strata_of(y: Outcome) -> NDArray[np.str_] | None:
+    return y["stratum"] if "stratum" in (y.dtype.names or ()) else None
+
+
+def groups_of(y: Outcome) -> NDArray[np.str_] | None:
+    return y["group"] if "group" in (y.dtype.names or ()) else None

@@ -1,0 +1,1 @@
+"""Estimators: preparation, tuning, the pathway step and saved models."""

@@ -1,0 +1,1 @@
+"""Paired comparisons, figures and the HTML page."""

@@ -1,0 +1,1 @@
+"""Splits, the runner, the result store and MLflow logging."""

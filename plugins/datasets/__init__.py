@@ -1,0 +1,12 @@
+"""Built-in datasets, registered as strings so that listing them imports none."""
+
+from coxbench import hookimpl
+from coxbench.hookspecs import Register
+
+_DATASETS: dict[str, str] = {}
+
+
+@hookimpl
+def register_datasets(register: Register) -> None:
+    for name, attribute in _DATASETS.items():
+        register(name, f"{__name__}.{name}:{attribute}")

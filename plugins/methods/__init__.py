@@ -1,0 +1,12 @@
+"""Built-in methods, registered as strings so that listing them imports none."""
+
+from coxbench import hookimpl
+from coxbench.hookspecs import Register
+
+_METHODS: dict[str, str] = {}
+
+
+@hookimpl
+def register_methods(register: Register) -> None:
+    for name, attribute in _METHODS.items():
+        register(name, f"{__name__}.{name}:{attribute}")
