@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint pins
+
+demo: .venv/installed
+	$(BIN)/coxbench run experiment=quickstart
+
+test: .venv/installed
+	$(BIN)/pytest -n 2 --dist worksteal
+
+# mypy cannot follow setuptools' folder mapping, so it checks a copy laid out as the wheel is.
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/typing && mkdir -p build/typing
+	cp -R framework build/typing/coxbench && cp -R plugins conf build/typing/coxbench/
+	$(BIN)/mypy build/typing/coxbench
+
+pins: .venv/installed
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file requirements.txt
+
+.venv/installed: requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirements requirements.txt --editable .
+	touch $@
