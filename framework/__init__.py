@@ -9,19 +9,26 @@ from coxbench.hookspecs import hookimpl
 if TYPE_CHECKING:
     from coxbench.data.cohort import Cohort, load_dataset
     from coxbench.data.outcome import make_outcome
+    from coxbench.metrics import Metric, Prediction, score
 
 __all__ = [
     "Cohort",
     "CoxbenchError",
     "Declined",
+    "Metric",
+    "Prediction",
     "Undefined",
     "hookimpl",
     "load_dataset",
     "make_outcome",
+    "score",
 ]
 
 # Imported on first use, so that `coxbench --help` waits for neither pandas nor scikit-learn.
 _HOMES = {
+    "Metric": "metrics",
+    "Prediction": "metrics",
+    "score": "metrics",
     "Cohort": "data.cohort",
     "load_dataset": "data.cohort",
     "make_outcome": "data.outcome",

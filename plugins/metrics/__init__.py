@@ -3,10 +3,21 @@
 from coxbench import hookimpl
 from coxbench.hookspecs import Register
 
-_METRICS: dict[str, str] = {}
+_MODULES = {
+    "deviance": "deviance",
+    "explained": "deviance",
+    "r2": "refit",
+    "lrt_p": "refit",
+    "slope": "refit",
+    "auc": "auc",
+    "auc_ipcw": "auc",
+    "cindex": "concordance",
+    "uno_c": "concordance",
+    "brier": "brier",
+}
 
 
 @hookimpl
 def register_metrics(register: Register) -> None:
-    for name, attribute in _METRICS.items():
-        register(name, f"{__name__}.{name}:{attribute}")
+    for name, module in _MODULES.items():
+        register(name, f"{__name__}.{module}:{name.upper()}")

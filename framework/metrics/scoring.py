@@ -1,0 +1,142 @@
+"""Runs metrics by name: one with `score`, or a study's with `Scorer`."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from coxbench import registry
+from coxbench.data.outcome import Outcome
+from coxbench.errors import CoxbenchError, Undefined, suggest
+from coxbench.metrics.horizons import Horizons, as_horizons, default_horizons
+from coxbench.metrics.prediction import Floats, Metric, Prediction
+
+
+def score(
+    metric: str,
+    y: Outcome,
+    risk: ArrayLike,
+    *,
+    y_train: Outcome | None = None,
+    survival: Any = None,
+    components: ArrayLike | None = None,
+    **options: Any,
+) -> Any:
+    """One metric of test patients' risk scores: a number, or a dict by suffix with NaN where undefined.
+
+    survival: what `predict_survival_function` returns, a function from times to a patients × times
+        array, or that array at the metric's `times`.
+    options: the metric's own, such as `time=5`, in the unit of `y`.
+    """
+    found = _lookup(metric, options)
+    parts: dict[str, Any] = {"risk": risk, "y_train": y_train, "components": components}
+    if survival is not None:
+        parts["survival"] = _as_function(survival)
+    value = found.function(Prediction(y, **parts), **options)
+    if not isinstance(value, Mapping):
+        return float(value)
+    return {suffix: math.nan if isinstance(part, Undefined) else float(part) for suffix, part in value.items()}
+
+
+def _as_function(survival: Any) -> Callable[[Floats], Floats]:
+    if callable(survival):
+        return survival
+    curves = np.asarray(survival)
+    if curves.dtype == object:  # scikit-survival's step functions refuse times past their last
+        return lambda times: np.array([curve(np.minimum(times, curve.x[-1])) for curve in curves])
+    return lambda times: curves
+
+
+def _option_names(metric: Metric) -> list[str]:
+    return list(inspect.signature(metric.function).parameters)[1:]
+
+
+def _lookup(name: str, options: Mapping[str, Any]) -> Metric:
+    metric = registry.lookup("metric", name)
+    if not isinstance(metric, Metric):
+        raise CoxbenchError(f"The metric {name!r} must be registered as Metric(function, higher_is_better).")
+    for option, value in options.items():
+        try:
+            inspect.signature(metric.function).bind_partial(None, **{option: value})
+        except TypeError:
+            hint = suggest(option, _option_names(metric))
+            raise CoxbenchError(f"The metric {name!r} has no option {option!r}. {hint}") from None
+    return metric
+
+
+class Scores(NamedTuple):
+    """Values by column, NaN where there is none, and the reason for each NaN."""
+
+    values: dict[str, float]
+    reasons: dict[str, str]
+
+
+class Scorer:
+    """A study's metrics, with their options settled once so that every split is judged alike.
+
+    y, time_unit: the whole cohort's, from which the default horizons are drawn.
+    horizons, ties: go to each metric that has an option named `times` or `ties`.
+    options: by metric, such as `{"auc": {"span": 0.1}}`. These win.
+    """
+
+    def __init__(
+        self,
+        metrics: str | Iterable[str],
+        y: Outcome,
+        time_unit: str | None = None,
+        *,
+        horizons: Horizons | None = None,
+        ties: str = "breslow",
+        options: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> None:
+        names, options = [metrics] if isinstance(metrics, str) else list(metrics), options or {}
+        names += [companion for name in names for companion in _lookup(name, {}).shown_with]
+        self.metrics = {name: _lookup(name, options.get(name, {})) for name in names}
+        for name in options.keys() - self.metrics.keys():
+            raise CoxbenchError(f"There are options for {name!r}, which is not among the metrics: add it.")
+        self.horizons = default_horizons(y, time_unit) if horizons is None else as_horizons(horizons, time_unit)
+        if horizons is not None and self.horizons[-1] >= y["time"].max():
+            raise CoxbenchError(
+                f"Nobody is followed past the horizon {self.horizons[-1]:g}: the longest follow-up is "
+                f"{y['time'].max():g} {time_unit or 'time units'}. Choose earlier horizons."
+            )
+        shared = {"times": self.horizons, "ties": ties}
+        self.options = {
+            name: {key: shared[key] for key in _option_names(metric) if key in shared}
+            | _in_unit(options.get(name, {}), time_unit)
+            for name, metric in self.metrics.items()
+        }
+
+    def __call__(self, prediction: Prediction) -> Scores:
+        scores = Scores({}, {})
+        for name, metric in self.metrics.items():
+            value: Any
+            try:
+                value = metric.function(prediction, **self.options[name])
+            except Undefined as undefined:
+                value = undefined
+            for suffix, part in value.items() if isinstance(value, Mapping) else [("", value)]:
+                column = name if suffix == "" else f"{name}_{suffix}"
+                defined = not isinstance(part, Undefined) and math.isfinite(part)
+                scores.values[column] = float(part) if defined else math.nan
+                if not defined:
+                    scores.reasons[column] = str(part) if isinstance(part, Undefined) else f"It came out as {part}."
+        return scores
+
+
+def _in_unit(options: Mapping[str, Any], time_unit: str | None) -> dict[str, Any]:
+    converted = dict(options)
+    if options.get("times") is not None:
+        converted["times"] = as_horizons(options["times"], time_unit)
+    if isinstance(options.get("time"), str):
+        (converted["time"],) = as_horizons(options["time"], time_unit)
+    return converted
+
+
+def metric_of(column: str) -> str | None:
+    """The metric that a results column comes from: `auc_ipcw` for `auc_ipcw_5`. None for other columns."""
+    names = [name for name in registry.entries("metric") if f"{column}_".startswith(f"{name}_")]
+    return max(names, key=len, default=None)

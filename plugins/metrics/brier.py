@@ -1,0 +1,35 @@
+"""The squared error of predicted survival probabilities, weighted for censoring (Graf et al. 1999)."""
+
+import numpy as np
+
+from coxbench import CoxbenchError, Undefined
+from coxbench.metrics import Metric, Prediction
+from coxbench.metrics.curves import censoring_by_stratum, inverse, weighted_mean
+from coxbench.metrics.horizons import Horizons, chosen_times
+
+
+def brier(prediction: Prediction, *, time: float | None = None, times: Horizons | None = None) -> float:
+    """Brier score, averaged from the first horizon to the last."""
+    horizons = chosen_times(prediction, time, times)
+    survival = np.asarray(prediction.survival(horizons), dtype=float)
+    survival = survival[:, None] if survival.ndim == 1 else survival
+    if survival.shape != (len(prediction.y), len(horizons)) or ((survival < 0) | (survival > 1)).any():
+        raise CoxbenchError(
+            f"survival must give probabilities for {len(prediction.y)} patients (rows) "
+            f"at {len(horizons)} increasing times (columns)."
+        )
+    errors, patients = [], []
+    for rows, uncensored in censoring_by_stratum(prediction):
+        y, followed = prediction.y[rows], uncensored.at(horizons)
+        alive = y["time"][:, None] > horizons
+        event_weights = y["event"] * inverse(uncensored.at(y["time"]))
+        weights = np.where(alive, inverse(followed), event_weights[:, None])
+        errors.append((weights * (alive - survival[rows]) ** 2).mean(axis=0))
+        patients.append(len(rows) * (followed > 0))
+    if not np.any(patients, axis=0).all():
+        raise Undefined(f"Follow-up ends before time {horizons[-1]:g}, so censoring cannot be weighted.")
+    curve = weighted_mean(errors, patients)
+    return curve[0] if len(horizons) == 1 else np.trapezoid(curve, horizons) / np.ptp(horizons)
+
+
+BRIER = Metric(brier, higher_is_better=False)

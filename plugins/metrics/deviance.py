@@ -1,0 +1,33 @@
+"""The test patients' partial likelihood at the predicted scores, with nothing refitted."""
+
+import numpy as np
+
+from coxbench import Undefined
+from coxbench.cox.likelihood import RiskSets, log_likelihood, risk_sets
+from coxbench.data.outcome import strata_of
+from coxbench.metrics import Metric, Prediction
+
+
+def null_model(prediction: Prediction, ties: str) -> tuple[RiskSets, float]:
+    """The test patients' risk sets, and their log partial likelihood when all scores are equal."""
+    y = prediction.y
+    if not y["event"].any():
+        raise Undefined("No test patient has an event.")
+    sets = risk_sets(y["time"], y["event"], strata_of(y), ties)
+    return sets, log_likelihood(sets, np.zeros(len(y)))
+
+
+def deviance(prediction: Prediction, *, ties: str = "breslow") -> float:
+    """Difference in deviance from the null model, −2(l(η) − l(0)). Negative is better than no model."""
+    sets, null = null_model(prediction, ties)
+    return 2 * (null - log_likelihood(sets, prediction.risk - prediction.risk[0]))
+
+
+def explained(prediction: Prediction, *, ties: str = "breslow") -> float:
+    """Explained variation, 1 − exp(deviance/m). Negative is worse than no model."""
+    with np.errstate(over="ignore"):
+        return 1 - np.exp(deviance(prediction, ties=ties) / len(prediction.y))
+
+
+DEVIANCE = Metric(deviance, higher_is_better=False)
+EXPLAINED = Metric(explained, higher_is_better=True)
