@@ -1,0 +1,159 @@
+"""Reads a study back from its store."""
+
+import os
+from collections import Counter, defaultdict
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from coxbench.errors import CoxbenchError
+from coxbench.study.records import WHOLE_COHORT, CohortRecord, Fit, ModelRecord
+from coxbench.study.store import Store
+
+if TYPE_CHECKING:
+    from coxbench.study.scoring import Prediction
+
+LEADING_COLUMNS = ["dataset", "method", "covariates", "label", "split", "status", "reason", "seconds"]
+
+
+@dataclass(eq=False)
+class ModelResults(ModelRecord):
+    """A model with its stored fits. Its `label` is unique in its cohort.
+
+    fits: by split, failed ones too. Those that an interrupted run did not reach are absent.
+    """
+
+    fits: dict[int, Fit] = field(default_factory=dict, repr=False)
+    whole_fit: Fit | None = field(default=None, repr=False)
+
+    @property
+    def failed(self) -> list[Fit]:
+        return [fit for fit in (*self.fits.values(), self.whole_fit) if fit and not fit.ok]
+
+    @property
+    def missing(self) -> int:
+        return self.splits - len(self.fits)
+
+
+@dataclass(eq=False)
+class CohortResults(CohortRecord):
+    """A cohort with its models, which all had the same splits. Its `name` is unique in its study."""
+
+    models: list[ModelResults] = field(default_factory=list, repr=False)
+
+    def baseline(self, model: ModelResults) -> ModelResults | None:
+        """The counterpart without genes of a combined model, if it was run."""
+        return next((other for other in self.models if other.id == model.baseline_id), None)
+
+    @property
+    def primary_model(self) -> ModelResults | None:
+        """The combined model named in advance: by its label, or else the method at its defaults."""
+        combined = [model for model in self.models if model.covariates == "combined"]
+        named = [model for model in combined if model.label == self.primary]
+        of_method = [model for model in combined if model.method == self.primary]
+        plain = [model for model in of_method if not model.settings or len(of_method) == 1]
+        return next(iter(named + plain), None)
+
+    def prediction(self, fit: Fit) -> "Prediction":
+        from coxbench.study.scoring import prediction_of
+
+        return prediction_of(fit, self.y)
+
+    def values(self, fit: Fit) -> dict[str, float]:
+        """A fit's metrics, by column."""
+        scores = (fit.scores[name] for name in self.metrics if name in fit.scores)
+        return {column: value for score in scores for column, value in score.values.items()}
+
+
+@dataclass
+class Study:
+    """Everything that the runs into one `output` have asked for."""
+
+    output: Path | None
+    cohorts: list[CohortResults]
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """The table behind results.csv: a row for each dataset, model and split."""
+        rows: list[dict[str, Any]] = []
+        metrics: dict[str, None] = {}
+        complexities: set[str] = set()
+        for cohort in sorted(self.cohorts, key=lambda cohort: cohort.name):
+            for model in sorted(cohort.models, key=lambda model: (model.method, model.covariates, model.label)):
+                for fit in model.fits.values():
+                    values = cohort.values(fit)
+                    metrics |= dict.fromkeys(values)
+                    complexities |= set(fit.complexity)
+                    names = (cohort.name, model.method, model.covariates, model.label)
+                    state = ("ok" if fit.ok else "failed", fit.reason or _undefined(cohort, fit))
+                    leading = zip(LEADING_COLUMNS, (*names, fit.split, *state, fit.seconds), strict=True)
+                    rows.append(fit.complexity | values | dict(leading) | {"separation": fit.separation})
+        # A metric that is undefined on every split still gets its empty column.
+        scored = {name for c in self.cohorts for m in c.models for f in m.fits.values() for name in _valued(f)}
+        unscored = [name for cohort in self.cohorts for name in cohort.metrics if name not in scored]
+        columns = [*LEADING_COLUMNS, *metrics, *unscored, *sorted(complexities), "separation"]
+        return pd.DataFrame(rows, columns=list(dict.fromkeys(columns)))
+
+
+def open_study(output: str | os.PathLike[str]) -> Study:
+    """The study in an `output` folder. Needs neither the data files nor MLflow."""
+    study = read_study(Store(output))
+    if not study.cohorts:
+        raise CoxbenchError(f"There is no study in {output}. Set output= to the folder of a `coxbench run`.")
+    return study
+
+
+def read_study(store: Store) -> Study:
+    cohorts = [
+        CohortResults(**asdict(record), models=[_with_fits(store, model) for model in store.models(record)])
+        for record in store.cohorts()
+    ]
+    cohorts = sorted((cohort for cohort in cohorts if cohort.models), key=lambda c: c.models[0].position)
+    _tell_apart(cohorts)
+    return Study(store.output, cohorts)
+
+
+def _with_fits(store: Store, model: ModelRecord) -> ModelResults:
+    fits = {split: fit for split in range(model.splits) if (fit := store.fit(model.key, split))}
+    whole_fit = store.fit(model.key, WHOLE_COHORT) if model.whole else None
+    return ModelResults(**vars(model), fits=fits, whole_fit=whole_fit)
+
+
+def _valued(fit: Fit) -> list[str]:
+    return [name for name, score in fit.scores.items() if score.values]
+
+
+def _undefined(cohort: CohortRecord, fit: Fit) -> str:
+    scores = ((name, fit.scores.get(name)) for name in cohort.metrics)
+    return "; ".join(f"{name}: {score.reason}" for name, score in scores if score and score.reason)
+
+
+def _tell_apart(cohorts: list[CohortResults]) -> None:
+    """Cohorts of one name are named after what differs; failing that they are numbered, as are labels."""
+    namesakes = defaultdict(list)
+    for cohort in cohorts:
+        namesakes[cohort.name].append((cohort, cohort.source.get("options", {}) | cohort.design))
+    for group in namesakes.values():
+        for cohort, options in group:
+            differing = [
+                f"{key}={Path(str(value)).name}"
+                for key, value in options.items()
+                if value is not None and any(other.get(key) != value for _, other in group)
+            ]
+            if differing:
+                cohort.name += f" ({', '.join(differing)})"
+    _number(cohorts, "name")
+    for cohort in cohorts:
+        _number(cohort.models, "label")
+
+
+def _number(items: list[Any], attribute: str) -> None:
+    seen: Counter[str] = Counter()
+    for item in items:
+        name = getattr(item, attribute)
+        seen[name] += 1
+        if seen[name] > 1:
+            setattr(item, attribute, f"{name} #{seen[name]}")

@@ -1,0 +1,99 @@
+"""The result store: small JSON files, each written whole or not at all."""
+
+import json
+import os
+import uuid
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from coxbench.errors import CoxbenchError
+from coxbench.study.records import WHOLE_COHORT, CohortRecord, Fit, ModelRecord, Score
+
+FORMAT = 1
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Readers see the old file or the new one, whatever happens to this process or the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class Store:
+    """The folder `store` of a study's `output`. With no `output`, the same records in memory."""
+
+    def __init__(self, output: str | os.PathLike[str] | None) -> None:
+        self.output = None if output is None else Path(output).expanduser().resolve()
+        self._memory: dict[str, str] = {}
+        found = (self.read("format") or {}).get("format", FORMAT)
+        if found != FORMAT:
+            raise CoxbenchError(
+                f"The store in {output} has format {found}, and this coxbench reads format {FORMAT}. "
+                "Use the version that wrote it, or choose another output."
+            )
+
+    def save_cohort(self, cohort: CohortRecord) -> None:
+        self.write("format", {"format": FORMAT})
+        self.write(f"cohorts/{cohort.id}", _fields(cohort))
+
+    def cohorts(self) -> list[CohortRecord]:
+        return [CohortRecord(**record) for record in self._read_all("cohorts")]
+
+    def save_model(self, cohort: CohortRecord, model: ModelRecord) -> None:
+        self.write(f"models/{cohort.id}-{cohort.digest}/{model.id}", _fields(model))
+
+    def models(self, cohort: CohortRecord) -> list[ModelRecord]:
+        records = self._read_all(f"models/{cohort.id}-{cohort.digest}")
+        return sorted((ModelRecord(**record) for record in records), key=lambda model: model.position)
+
+    def save_fit(self, fit: Fit) -> None:
+        # Another command may have succeeded at what this one failed.
+        if not fit.ok and (stored := self.fit(fit.key, fit.split)) and stored.ok:
+            return
+        scores = {name: _fields(score) for name, score in fit.scores.items()}
+        self.write(_fit_name(fit.key, fit.split), _fields(fit) | {"scores": scores})
+
+    def fit(self, key: str, split: int) -> Fit | None:
+        record = self.read(_fit_name(key, split))
+        if record is None:
+            return None
+        return Fit(**record | {"scores": {name: Score(**score) for name, score in record["scores"].items()}})
+
+    def write(self, name: str, record: dict[str, Any]) -> None:
+        text = json.dumps(record, separators=(",", ":"))
+        if self.output is None:
+            self._memory[name] = text
+        else:
+            write_atomically(self.output / "store" / f"{name}.json", text)
+
+    def read(self, name: str) -> dict[str, Any] | None:
+        """None for a record that is absent, or that a bad copy has cut short: it will be made again."""
+        try:
+            if self.output is None:
+                return json.loads(self._memory[name])
+            return json.loads((self.output / "store" / f"{name}.json").read_bytes())
+        except (KeyError, FileNotFoundError, ValueError):
+            return None
+
+    def _read_all(self, folder: str) -> list[dict[str, Any]]:
+        if self.output is None:
+            names = [name for name in self._memory if name.startswith(f"{folder}/")]
+        else:
+            names = [f"{folder}/{path.stem}" for path in (self.output / "store" / folder).glob("*.json")]
+        return [record for name in sorted(names) if (record := self.read(name))]
+
+
+def _fit_name(key: str, split: int) -> str:
+    return f"fits/{key}/{'whole' if split == WHOLE_COHORT else split}"
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record)}
