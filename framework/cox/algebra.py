@@ -1,0 +1,88 @@
+"""Array types, the compiler settings, and the Cholesky steps that the solvers share.
+
+Throughout this package a matrix holds one variable a row and one patient a column, so that a gene
+is contiguous in memory.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.integer[Any]]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile once per machine. Sums may be reordered, but infinities and NaN keep their meaning."""
+    options = {"cache": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
+
+
+@kernel
+def dot(left: Floats, right: Floats, size: int) -> float:
+    total = 0.0
+    for i in range(size):
+        total += left[i] * right[i]
+    return total
+
+
+@kernel
+def add_scaled(target: Floats, factor: float, source: Floats, size: int) -> None:
+    for i in range(size):
+        target[i] += factor * source[i]
+
+
+@kernel
+def combine(coef: Floats, variables: Floats) -> Floats:
+    """`coef @ variables`, skipping zeros."""
+    total = np.zeros(variables.shape[1])
+    for j in range(len(coef)):
+        if coef[j] != 0.0:
+            add_scaled(total, coef[j], variables[j], len(total))
+    return total
+
+
+@kernel
+def extend_factor(factor: Floats, row: int, floor: float) -> None:
+    """Turn `factor[row, :row + 1]`, a row of a symmetric matrix, into that row of its Cholesky factor.
+
+    The diagonal is stored inverted. It is 0 where the squared pivot is not above `floor`, which
+    takes a variable that the earlier ones explain out of every solve.
+    """
+    entries = factor[row]
+    for j in range(row):
+        entries[j] = (entries[j] - dot(factor[j], entries, j)) * factor[j, j]
+    pivot = entries[row] - dot(entries, entries, row)
+    entries[row] = 1.0 / np.sqrt(pivot) if pivot > floor else 0.0
+
+
+@kernel
+def solve_factored(factor: Floats, right: Floats, size: int) -> Floats:
+    solution = np.empty(size)
+    for j in range(size):
+        solution[j] = (right[j] - dot(factor[j], solution, j)) * factor[j, j]
+    for j in range(size - 1, -1, -1):
+        solution[j] *= factor[j, j]
+        add_scaled(solution, -solution[j], factor[j], j)
+    return solution
+
+
+@kernel
+def shrink_factor(factor: Floats, row: int, size: int) -> None:
+    """Take one variable out of a factor of full rank, by Givens rotations."""
+    cosines, sines = np.empty(size), np.empty(size)
+    for i in range(row, size - 1):
+        source, target = factor[i + 1], factor[i]
+        for j in range(row):
+            target[j] = source[j]
+        carried = source[row]
+        for j in range(row, i):
+            target[j] = cosines[j] * carried + sines[j] * source[j + 1]
+            carried = cosines[j] * source[j + 1] - sines[j] * carried
+        diagonal = 1.0 / source[i + 1]
+        target[i] = 1.0 / np.sqrt(carried * carried + diagonal * diagonal)
+        cosines[i], sines[i] = carried * target[i], diagonal * target[i]

@@ -1,0 +1,166 @@
+"""The Cox log partial likelihood l(η), with its gradient and Hessian in O(n).
+
+Walking from the last time to the first, a risk set is the previous one plus one patient, so its
+weighted mean and variance follow Welford's recursion. That gives an exact square root of the
+Hessian, −l″ = LᵀL, where (Lv)ᵢ = rootᵢ · (vᵢ − the mean of v before patient i joined).
+docs/numerics.md derives it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from coxbench.cox.algebra import Floats, Indices, kernel
+
+TIES = ("breslow", "efron")
+
+
+class RiskSets(NamedTuple):
+    """Patients in walking order: by stratum, latest time first, the censored before the events."""
+
+    order: NDArray[np.uint32]  # each one's position in η; patients not listed do not count
+    event: Floats
+    opens: NDArray[np.bool_]  # the first of a stratum
+    closes: NDArray[np.int64]  # on the last event of a time, the number of events then
+    efron: bool
+
+
+class Expansion(NamedTuple):
+    """l and its derivatives at one η."""
+
+    loglik: float
+    residual: Floats  # the gradient: events minus expected events, aligned with η
+    share: Floats  # in walking order: a patient's share of the risk set on joining it
+    root: Floats
+    link: Floats  # Efron's rule couples tied events, by I + link linkᵀ for each time
+
+
+def risk_sets(
+    time: ArrayLike,
+    event: ArrayLike,
+    strata: ArrayLike | None = None,
+    ties: str = "breslow",
+    rows: Indices | None = None,
+) -> RiskSets:
+    """Sort the patients, or those at `rows`, once for every later evaluation."""
+    time, event = np.asarray(time, dtype=float), np.asarray(event, dtype=bool)
+    stratum = np.zeros(len(time), int) if strata is None else np.unique(strata, return_inverse=True)[1]
+    rows = np.arange(len(time)) if rows is None else np.asarray(rows)
+    order = rows[np.lexsort((event[rows], -time[rows], stratum[rows]))]
+    time, event, stratum = time[order], event[order], stratum[order]
+    opens, last = np.ones(len(order), bool), np.ones(len(order), bool)
+    opens[1:] = stratum[1:] != stratum[:-1]
+    last[:-1] = opens[1:] | (time[1:] != time[:-1])
+    closes, so_far = np.zeros(len(order), np.int64), np.cumsum(event)[last]
+    so_far[1:] -= so_far[:-1].copy()
+    closes[last] = so_far
+    efron = ties == "efron" and bool((closes > 1).any())
+    return RiskSets(order.astype(np.uint32), event.astype(float), opens, closes, efron)
+
+
+@kernel
+def expand(sets: RiskSets, eta: Floats) -> Expansion:
+    """Evaluate at η. Weights are taken relative to the largest so far, so no η overflows."""
+    order, event, opens, closes, efron = sets
+    size = len(order)
+    work = np.zeros((5, size))
+    share, keep, draws, link, root = work[0], work[1], work[2], work[3], work[4]
+    loglik, product, total, peak = 0.0, 1.0, 0.0, 0.0
+    for i in range(size):
+        value = eta[order[i]]
+        if opens[i]:
+            total, peak = 0.0, value
+        weight = np.exp(-abs(value - peak))
+        if value > peak:
+            total, peak, weight = total * weight, value, 1.0
+        inverse = 1.0 / (total + weight)
+        share[i], keep[i] = weight * inverse, total * inverse
+        total += weight
+        loglik += event[i] * value - closes[i] * peak
+        draws[i] = tied = closes[i]
+        # Efron's r-th risk set is a mixture of the one without the tied events and the one with them.
+        survivors = 1.0
+        if efron:
+            for k in range(i - tied + 1, i + 1):
+                survivors *= keep[k]
+        for r in range(tied):
+            remaining = 1.0
+            if efron and r > 0:
+                remaining -= r / tied * (1.0 - survivors)
+                mixture = r / tied * survivors / remaining
+                draws[i] -= mixture
+                draws[max(i - tied, 0)] += mixture
+                link[i] += mixture * (1.0 - mixture)
+            product *= total * remaining
+            if not 1e-200 < product < 1e200:  # one logarithm serves many events
+                loglik, product = loglik - np.log(product), 1.0
+
+    residual, exposure = np.zeros(len(eta)), 0.0
+    for i in range(size - 1, -1, -1):
+        exposure += draws[i]
+        expected = share[i] * exposure
+        residual[order[i]] = event[i] - expected
+        root[i] = np.sqrt(expected * keep[i])
+        exposure *= keep[i]
+
+    for i in range(size if efron else 0):
+        if link[i] > 0.0:
+            between, norm = np.sqrt(link[i]), 1.0
+            for k in range(i - closes[i] + 1, i + 1):
+                link[k] = between * share[k] / root[k] if root[k] > 0.0 else 0.0
+                norm += link[k] ** 2
+            for k in range(i - closes[i] + 1, i + 1):
+                link[k] /= np.sqrt(1.0 + np.sqrt(norm))
+    return Expansion(loglik - np.log(product), residual, share, root, link)
+
+
+def log_likelihood(sets: RiskSets, eta: ArrayLike) -> float:
+    return expand(sets, np.require(eta, float, "CW")).loglik
+
+
+@kernel
+def _couple_ties(closes: NDArray[np.int64], link: Floats, values: Floats) -> None:
+    for i in range(len(closes)):
+        if closes[i] > 1:
+            total = 0.0
+            for k in range(i - closes[i] + 1, i + 1):
+                total += link[k] * values[k]
+            for k in range(i - closes[i] + 1, i + 1):
+                values[k] += link[k] * total
+
+
+@kernel
+def whiten_into(sets: RiskSets, at: Expansion, variable: Floats, out: Floats) -> None:
+    """Write L·variable, in walking order."""
+    order, share, root = sets.order, at.share, at.root
+    mean = 0.0
+    for i in range(len(order)):
+        value = variable[order[i]]
+        out[i] = root[i] * (value - mean)
+        mean = (1.0 - share[i]) * mean + share[i] * value
+    if sets.efron:
+        _couple_ties(sets.closes, at.link, out)
+
+
+@kernel
+def whiten(sets: RiskSets, at: Expansion, variables: Floats) -> Floats:
+    """L applied to each row. The products of the result's rows are the variables' information."""
+    out = np.empty((len(variables), len(sets.order)))
+    for j in range(len(variables)):
+        whiten_into(sets, at, variables[j], out[j])
+    return out
+
+
+@kernel
+def hessian_product(sets: RiskSets, at: Expansion, variable: Floats) -> Floats:
+    """−l″ times a vector."""
+    order, share, root = sets.order, at.share, at.root
+    white, out, carried = np.empty(len(order)), np.zeros(len(variable)), 0.0
+    whiten_into(sets, at, variable, white)
+    if sets.efron:
+        _couple_ties(sets.closes, at.link, white)
+    for i in range(len(order) - 1, -1, -1):
+        out[order[i]] = value = root[i] * white[i] + share[i] * carried
+        carried -= value
+    return out

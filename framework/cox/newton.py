@@ -1,0 +1,91 @@
+"""Newton's method for a Cox model on a few variables."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from coxbench.cox.algebra import Floats, add_scaled, combine, dot, extend_factor, kernel, solve_factored
+from coxbench.cox.likelihood import Expansion, RiskSets, expand, whiten
+
+# Of the Newton decrement. The last step is still taken, which leaves about this error in the coefficients.
+EXACT = 1e-9
+
+
+class CoxFit(NamedTuple):
+    coef: Floats
+    eta: Floats
+    loglik: float
+    objective: float  # the log likelihood less the prior's penalty
+    information: Floats  # the prior's included
+    diverged: bool  # the likelihood only approaches `loglik`, as some coefficient grows without bound
+
+
+@kernel
+def newton(
+    sets: RiskSets, variables: Floats, precision: Floats, start: Floats, at: Expansion, tolerance: float
+) -> CoxFit:
+    """Maximise l − ½ Σ precision·coef² from `start`, where l's expansion is `at`.
+
+    A variable that is constant, or collinear with earlier ones, keeps its starting coefficient.
+    """
+    count, patients = variables.shape
+    coef, eta = start.copy(), combine(start, variables)
+    information, factor, gradient = np.empty((count, count)), np.empty((count, count)), np.empty(count)
+    objective, diverged = at.loglik - _penalty(precision, coef), True
+    for _ in range(100):
+        white = whiten(sets, at, variables)
+        for j in range(count):
+            gradient[j] = dot(variables[j], at.residual, patients) - precision[j] * coef[j]
+            for k in range(j + 1):
+                entry = dot(white[j], white[k], white.shape[1]) + (precision[j] if j == k else 0.0)
+                information[j, k] = information[k, j] = factor[j, k] = entry
+            rounding = 1e-22 * dot(variables[j], variables[j], patients)
+            extend_factor(factor, j, 1e-13 * information[j, j] + rounding)
+        step = solve_factored(factor, gradient, count)
+        move, decrement = combine(step, variables), dot(step, gradient, count)
+        add_scaled(coef, 1.0, step, count)
+        add_scaled(eta, 1.0, move, patients)
+        if decrement < tolerance:
+            # Under separation the gain dies away while the steps stay as long as ever.
+            objective, diverged = objective + decrement / 2, _spread(sets, move) > 0.1
+            break
+        length = 1.0
+        while True:
+            at = expand(sets, eta)
+            reached = at.loglik - _penalty(precision, coef)
+            if reached >= objective - 1e-13 * abs(objective) or length < 1e-12:
+                break
+            length /= 2
+            add_scaled(coef, -length, step, count)
+            add_scaled(eta, -length, move, patients)
+        objective = reached
+    # An overshoot along a direction of separation can also flatten it beyond what the factor resolves.
+    diverged = diverged or _spread(sets, eta) > 200.0
+    return CoxFit(coef, eta, objective + _penalty(precision, coef), objective, information, diverged)
+
+
+@kernel
+def _penalty(precision: Floats, coef: Floats) -> float:
+    total = 0.0
+    for j in range(len(coef)):
+        total += precision[j] * coef[j] ** 2 / 2
+    return total
+
+
+@kernel
+def _spread(sets: RiskSets, values: Floats) -> float:
+    low, high = np.inf, -np.inf
+    for row in sets.order:
+        low, high = min(low, values[row]), max(high, values[row])
+    return high - low
+
+
+def fit_cox(
+    sets: RiskSets, variables: ArrayLike, prior: ArrayLike = 0.0, start: Floats | None = None
+) -> CoxFit:
+    """Fit variables × patients. `prior` is the precision of a normal prior, for all or for each."""
+    variables = np.require(np.atleast_2d(variables), float, "CW")
+    start = np.zeros(len(variables)) if start is None else start
+    at = expand(sets, combine(start, variables))
+    return newton(sets, variables, np.zeros(len(variables)) + prior, start, at, EXACT)
