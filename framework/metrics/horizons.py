@@ -44,7 +44,9 @@ def default_horizons(y: Outcome, time_unit: str | None = None) -> list[float]:
 
 def as_horizons(horizons: Horizons, time_unit: str | None = None) -> list[float]:
     """Sorted distinct times in the cohort's unit, from numbers in that unit or text such as `5y` and `18m`."""
-    written = list(horizons) if isinstance(horizons, Iterable) and not isinstance(horizons, str) else [horizons]
+    written = (
+        list(horizons) if isinstance(horizons, Iterable) and not isinstance(horizons, str) else [horizons]
+    )
     if not written:
         raise CoxbenchError("The list of horizons is empty. Give times such as 5 or 5y, or leave it out.")
     return sorted({_as_time(horizon, time_unit) for horizon in written})

@@ -3,7 +3,13 @@
 from coxbench import hookimpl
 from coxbench.hookspecs import Register
 
-_DATASETS: dict[str, str] = {}
+_DATASETS: dict[str, str] = {
+    "breast": "breast",
+    "dlbcl": "dlbcl",
+    "neuroblastoma": "neuroblastoma",
+    "gse1992": "gse1992",
+    "survset": "survset",
+}
 
 
 @hookimpl

@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from coxbench import Undefined
-from coxbench.cox.likelihood import RiskSets, log_likelihood, risk_sets
+from coxbench import CoxbenchError, Undefined
+from coxbench.cox.likelihood import TIES, RiskSets, log_likelihood, risk_sets
 from coxbench.data.outcome import strata_of
 from coxbench.metrics import Metric, Prediction
 
 
 def null_model(prediction: Prediction, ties: str) -> tuple[RiskSets, float]:
     """The test patients' risk sets, and their log partial likelihood when all scores are equal."""
+    if ties not in TIES:
+        raise CoxbenchError(f"ties must be {' or '.join(TIES)}, not {ties!r}.")
     y = prediction.y
     if not y["event"].any():
         raise Undefined("No test patient has an event.")
