@@ -1,0 +1,203 @@
+"""From a user's two tables to the parts of a cohort, or to new patients for a model to score."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coxbench.data import leaks
+from coxbench.data.cells import find_column
+from coxbench.data.choices import Choices, Recipe, listed
+from coxbench.data.covariates import read_covariates, read_labels, read_test_rows
+from coxbench.data.events import read_events, read_times
+from coxbench.data.expression import read_gene_map, read_values, transformed
+from coxbench.data.join import join
+from coxbench.data.outcome import make_outcome
+from coxbench.errors import CoxbenchError, some
+
+
+@dataclass(frozen=True)
+class Patients:
+    """Patients without an outcome. `strata` is row for row with `X`, where it was asked for."""
+
+    X: pd.DataFrame
+    strata: list[str] | None
+    notes: list[str]
+
+
+def cohort_fields(
+    expression: pd.DataFrame,
+    clinical: pd.DataFrame | None,
+    gene_map: pd.DataFrame | Mapping[str, str] | None,
+    choices: Choices,
+) -> dict[str, Any]:
+    """The arguments of `Cohort`."""
+    notes: list[str] = []
+    genes, table = join(expression, clinical, choices, notes)
+    for option in ("time", "event"):
+        if not listed(getattr(choices, option)):
+            raise CoxbenchError(
+                f"Name the {option} column in dataset.{option}: one of {some(table.columns, 20)}."
+            )
+    roles = _roles(table, choices)
+    time_columns = [table[find_column(table, name, "the time")] for name in listed(choices.time)]
+    roles["time"], unit = read_times(
+        time_columns, choices.time_unit, _decimal(table, choices), choices.date_format
+    )
+    roles["event"] = read_events(
+        table[find_column(table, choices.event, "the event")], choices.event_value, notes
+    )
+    covariates = read_covariates(table, choices, _decimal(table, choices))
+    genes = read_values(genes, choices, notes)
+    if not genes.shape[1]:
+        raise CoxbenchError(
+            "No genes are left. If one table holds everything, give it alone, with dataset.genes."
+        )
+    genes, table, roles, covariates = _complete(genes, table, roles, covariates, notes)
+    if not roles["event"].any():
+        raise CoxbenchError(f"None of the {len(roles):,} patients has an event. Check dataset.event_value.")
+    y = make_outcome(roles["event"], roles["time"], stratum=roles.get("strata"), group=roles.get("group"))
+    leaks.refuse_repeated_patients(table, roles.get("group"))
+    if choices.covariates:
+        leaks.refuse_outcome_copies(
+            pd.get_dummies(covariates, prefix_sep="="), y, "It cannot be a covariate."
+        )
+    if choices.transform in ("log2", "log_cpm"):
+        leaks.refuse_outcome_copies(genes, y, "Name it in dataset.exclude.")
+    recipe = Recipe(
+        transform=choices.transform or "none", features=genes.shape[1], missing=list(choices.missing)
+    )
+    genes = transformed(genes, choices, notes)
+    leaks.refuse_outcome_copies(genes, y, "Name it in dataset.exclude.")
+    leaks.refuse_twins(genes, roles.get("group"))
+    genes, low_expression = (genes, None) if choices.recipe else _usable(genes, choices, notes)
+    for name in covariates.select_dtypes("category").columns.difference(
+        list(choices.recipe.get("covariates", ()))
+    ):
+        covariates[name] = covariates[name].cat.remove_unused_categories()
+    ids = _distinct_ids(genes)
+    return {
+        "X": pd.concat([covariates.set_axis(ids), genes.set_axis(ids)], axis=1),
+        "y": y,
+        "clinical": list(covariates),
+        "time_unit": unit,
+        "gene_map": None if gene_map is None else read_gene_map(gene_map, genes.columns, notes),
+        "test_ids": _test_ids(roles.set_axis(ids), choices) if choices.split else None,
+        "low_expression": low_expression,
+        "recipe": recipe,
+        "notes": notes,
+    }
+
+
+def patients_from_frames(
+    expression: pd.DataFrame,
+    clinical: pd.DataFrame | None = None,
+    *,
+    recipe: Recipe,
+    known_genes: Collection[str],
+    **options: Any,
+) -> Patients:
+    """Read new patients as a model's training cohort was read. Options about the outcome are ignored.
+
+    A factor has the training levels first, then any new ones. Nothing here looks across patients.
+    """
+    unused = dict.fromkeys(("time", "event", "group", "split", "covariates"))
+    choices, notes = Choices.of(options | unused | {"recipe": recipe}), list[str]()
+    if clinical is None and choices.covariates and not set(choices.covariates) & set(expression.columns):
+        raise CoxbenchError(
+            f"The model needs {some(choices.covariates)}. Give their table in dataset.clinical."
+        )
+    # A model without genes still has to find the patients in a lone table.
+    genes, table = join(expression, clinical, choices, notes, known_genes or [""])
+    if not genes.index.is_unique:
+        raise CoxbenchError(
+            f"Give each sample its own id: {some(genes.index[genes.index.duplicated()])} repeats."
+        )
+    covariates = read_covariates(table, choices, _decimal(table, choices))
+    genes, _, roles, covariates = _complete(
+        read_values(genes, choices, notes), table, _roles(table, choices), covariates, notes
+    )
+    X = pd.concat([covariates, transformed(genes, choices, notes) if genes.size else genes], axis=1)
+    X.attrs = {"clinical": list(covariates)}
+    return Patients(X, roles["strata"].tolist() if choices.strata else None, notes)
+
+
+def _decimal(table: pd.DataFrame, choices: Choices) -> str | None:
+    return choices.decimal_mark or table.attrs.get("decimal")
+
+
+def _roles(table: pd.DataFrame, choices: Choices) -> pd.DataFrame:
+    """The strata, group and split columns that were asked for. Several strata columns are crossed."""
+    roles = pd.DataFrame(index=table.index)
+    for role in ("strata", "group", "split"):
+        if names := listed(getattr(choices, role)):
+            columns = [read_labels(table[find_column(table, name, f"dataset.{role}")]) for name in names]
+            roles[role] = [
+                None if pd.isna(list(row)).any() else "/".join(row) for row in zip(*columns, strict=True)
+            ]
+    return roles
+
+
+def _complete(
+    genes: pd.DataFrame, table: pd.DataFrame, roles: pd.DataFrame, covariates: pd.DataFrame, notes: list[str]
+) -> list[pd.DataFrame]:
+    """The same tables without the patients who lack anything that some model needs."""
+    lacking = {name: column.isna().to_numpy() for name, column in (*roles.items(), *covariates.items())}
+    for name in roles.columns.intersection(covariates.columns):
+        lacking[name] = lacking[name] | roles[name].isna().to_numpy()
+    lacking["expression"] = np.isnan(genes.to_numpy()).all(axis=1) & bool(genes.shape[1])
+    left_out = np.any(list(lacking.values()), axis=0)
+    reasons = ", ".join(f"{rows.sum():,} lack {name}" for name, rows in lacking.items() if rows.any())
+    if left_out.all():
+        raise CoxbenchError(f"No patient is complete: of {len(table):,}, {reasons or 'none has an id'}.")
+    if not left_out.any():
+        return [genes, table, roles, covariates]
+    notes.append(
+        f"Left out {left_out.sum():,} incomplete patients ({reasons}): {some(table.index[left_out])}."
+    )
+    return [frame[~left_out] for frame in (genes, table, roles, covariates)]
+
+
+def _usable(
+    genes: pd.DataFrame, choices: Choices, notes: list[str]
+) -> tuple[pd.DataFrame, tuple[float, float] | None]:
+    """Drop only the genes that no training set could use, so that test rows decide nothing."""
+    highest, low_expression = np.fmax.reduce(genes.to_numpy(), axis=0), None
+    keep = ~np.isnan(highest)
+    if not keep.all():
+        notes.append(f"Dropped {(~keep).sum():,} genes with no value: {some(genes.columns[~keep])}.")
+    if choices.transform == "log_cpm" and choices.min_cpm and choices.min_share:
+        low_expression = (float(np.log2(choices.min_cpm + 1)), choices.min_share)
+        keep = highest >= low_expression[0]
+        notes.append(
+            f"Dropped {(highest < low_expression[0]).sum():,} genes that never reach {choices.min_cpm:g} CPM. "
+            f"Each fit keeps those that reach it in {choices.min_share:.0%} of its training patients."
+        )
+    if not keep.any():
+        raise CoxbenchError(f"No genes are left. {notes[-1]}")
+    genes = genes if keep.all() else genes.loc[:, keep]
+    if gaps := np.isnan(genes.to_numpy()).sum():
+        notes.append(
+            f"{gaps:,} missing expression values ({gaps / genes.size:.2%}) are imputed from training rows."
+        )
+    return genes, low_expression
+
+
+def _distinct_ids(genes: pd.DataFrame) -> pd.Index:
+    """Number the samples that share an id by their content, so that row order does not matter."""
+    if genes.index.is_unique:
+        return genes.index
+    totals = pd.Series(np.nansum(genes.to_numpy(), axis=1), index=genes.index)
+    ranks = totals.groupby(level=0).rank(method="first")
+    return pd.Index([id if rank == 1 else f"{id}#{rank:.0f}" for id, rank in ranks.items()])
+
+
+def _test_ids(roles: pd.DataFrame, choices: Choices) -> list[str]:
+    test = read_test_rows(roles["split"], str(choices.split), choices.test_value)
+    if choices.group and (both := set(roles["group"][test]) & set(roles["group"][~test])):
+        raise CoxbenchError(
+            f"{choices.split!r} puts groups in both the train and test set: {some(sorted(both))}."
+        )
+    return roles.index[test].tolist()

@@ -1,0 +1,133 @@
+"""Cells as people type them: missing values in their many spellings, and numbers in any locale."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from coxbench.errors import CoxbenchError, suggest
+
+_MISSING = re.compile(
+    r"""[\[(<'#]?(
+        | n[/.]?a\.? | n[/.]d\.? | -?nan | nat | null | \\n | [.?_] | [-–—]+ | \.{2,3} | …
+        | missing | unknown | unk | not[ _](available|applicable|reported|evaluated|known|done|assessed|recorded)
+        | no[ _]data | discrepancy | pending | (div/0|value|ref|num|null)! | [a-z0-9]{1,4}\?
+    )[\])>]?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_MISSING_NUMBER = {"none", "nd", "nil"}  # in a factor, these can be real levels
+_COMMA_IS_DECIMAL = re.compile(
+    r"[+-]?((\d{4,}|0?),\d+|[\d.]+,(\d{1,2}|\d{4,})|\d+(\.\d{3})+,\d+|\d,\d+[eE].+)"
+)
+_POINT_IS_DECIMAL = re.compile(r"[+-]?((\d{4,}|0?)\.\d+|[\d,]+\.(\d{1,2}|\d{4,})|\d+(,\d{3})+(\.\d+|,\d{3}))")
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}([. '’]\d{3})+(,\d*)?"),
+}
+_TYPOGRAPHY = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None})
+
+
+def as_text(cell: Any) -> str:
+    """A cell as trimmed text. A number gets the spelling that a person would type: 7, not 7.0."""
+    if isinstance(cell, str):
+        return cell.strip() if cell.isascii() else cell.translate(_TYPOGRAPHY).strip()
+    if cell is None or cell is pd.NA or cell != cell:
+        return ""
+    return str(cell).removesuffix(".0")
+
+
+def texts(cells: Iterable[Any]) -> list[str]:
+    return [as_text(cell) for cell in (cells.tolist() if hasattr(cells, "tolist") else cells)]
+
+
+def is_missing(text: str) -> bool:
+    return _MISSING.fullmatch(text) is not None
+
+
+def is_missing_number(text: str) -> bool:
+    return is_missing(text) or text.lower() in _MISSING_NUMBER
+
+
+def is_number(text: str) -> bool:
+    return not (np.isnan(_number(text, ".")) and np.isnan(_number(text, ",")))
+
+
+def plain(text: str) -> str:
+    """A spelling in which `Dead` equals `dead` and `1.0` equals `1`."""
+    return re.sub(r"^([+-]?\d+)[.,]0{1,2}$", r"\1", " ".join(text.casefold().split()))
+
+
+def decimal_mark(cells: Sequence[str]) -> str | None:
+    """The decimal mark that the cells prove. `1,234` proves neither."""
+    commas = sum(1 for cell in cells if "," in cell and _COMMA_IS_DECIMAL.fullmatch(cell))
+    points = sum(1 for cell in cells if "." in cell and _POINT_IS_DECIMAL.fullmatch(cell))
+    return None if commas == points else "," if commas > points else "."
+
+
+def as_numbers(cells: NDArray[Any], decimal: str | None, where: Callable[[int], str]) -> NDArray[np.float64]:
+    """Floats, with NaN for missing cells. `decimal` settles 1,234; `where` names a flat position in errors."""
+    if cells.dtype.kind in "biuf":
+        return cells.astype(float, copy=False)
+    if decimal != ",":
+        try:
+            return cells.astype(float)
+        except (ValueError, TypeError):
+            pass
+    codes, distinct = pd.factorize(cells.ravel(), use_na_sentinel=False)
+    spellings = texts(distinct)
+    mark = decimal_mark(spellings[:10_000]) or decimal
+    values = np.array([_number(text, mark or ".") for text in spellings])
+    for code, text in enumerate(spellings):
+        if mark is None and "," in text and is_number(text):
+            problem = "where the comma may mark decimals or thousands. Set dataset.decimal to comma or point"
+        elif np.isnan(values[code]) and not is_missing_number(text):
+            problem = "which is not a number. Correct it, or list it in dataset.missing"
+        else:
+            continue
+        raise CoxbenchError(f"{where(int(np.argmax(codes == code)))} is {text[:40]!r}, {problem}.")
+    return values[codes].reshape(cells.shape)
+
+
+def column_numbers(column: pd.Series, decimal: str | None) -> NDArray[np.float64]:
+    """The numbers of a clinical column, whose index holds the patients' ids."""
+
+    def where(row: int) -> str:
+        return f"{column.name!r} of patient {column.index[row]}"
+
+    numbers = as_numbers(column.to_numpy(), decimal, where)
+    if np.isinf(numbers).any():
+        raise CoxbenchError(
+            f"{where(int(np.isinf(numbers).argmax()))} is infinite. Correct it, or leave it empty."
+        )
+    return numbers
+
+
+def find_column(table: pd.DataFrame, name: object, role: str) -> str:
+    """The table's own spelling of a column's name; case and spacing may differ if that leaves no doubt."""
+    names = table.columns.tolist()
+    found = [column for column in names if column == as_text(name)] or [
+        column for column in names if name_key(column) == name_key(as_text(name))
+    ]
+    if not found:
+        raise CoxbenchError(f"There is no column {str(name)!r} for {role}. {suggest(name, names[:5000])}")
+    if len(found) > 1:
+        raise CoxbenchError(
+            f"{len(found)} columns are named {str(name)!r}. Rename all but the one for {role}."
+        )
+    return found[0]
+
+
+def name_key(name: str) -> str:
+    return re.sub(r"[\s._#-]+", "", name).casefold()
+
+
+def _number(text: str, mark: str) -> float:
+    if _GROUPED[mark].fullmatch(text):
+        text = re.sub(rf"[^\d+\-{mark}]", "", text)
+    try:
+        return np.nan if "_" in text else float(text.replace(mark, "."))
+    except ValueError:
+        return np.nan

@@ -1,0 +1,87 @@
+"""What a user says about a cohort's tables, and what is recorded so that new patients are read alike."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, NotRequired, TypedDict
+
+from coxbench.data.cells import texts
+from coxbench.errors import CoxbenchError, suggest
+
+Names = str | Sequence[str]
+
+_ALLOWED = {
+    "transform": ("none", "log2", "log_cpm"),
+    "genes_in": ("rows", "columns"),
+    "decimal": ("point", "comma"),
+}
+
+
+class Recipe(TypedDict):
+    """How a cohort was read, as JSON that holds nothing about any one patient."""
+
+    transform: NotRequired[str]
+    features: NotRequired[int]  # how many the table had; log-CPM sums over all of them
+    missing: NotRequired[list[str]]
+    covariates: NotRequired[dict[str, list[str] | None]]  # a factor's levels, or None for a number
+
+
+@dataclass(kw_only=True)
+class Choices:
+    """The options of `Cohort.from_frames` and of the `files` dataset; docs/your-data.md explains each."""
+
+    time: Names | None = None
+    event: str | None = None
+    covariates: Names = ()
+    id: str | None = None
+    genes: Names | None = None
+    genes_in: str | None = None
+    exclude: Names = ()
+    event_value: object = None
+    time_unit: str | None = None
+    date_format: str | None = None
+    categorical: Names | Mapping[str, object] = ()
+    missing: Names = ()
+    decimal: str | None = None
+    transform: str | None = None
+    min_cpm: float = 1.0
+    min_share: float = 0.2
+    strata: Names | None = None
+    group: str | None = None
+    split: str | None = None
+    test_value: object = None
+    recipe: Recipe = field(default_factory=Recipe)
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Choices":
+        known = [option.name for option in fields(cls)]
+        for name in options.keys() - set(known):
+            raise CoxbenchError(f"There is no option {name!r}. {suggest(name, known)}")
+        return cls(**{name: value for name, value in options.items() if value is not None})
+
+    def __post_init__(self) -> None:
+        for name, allowed in _ALLOWED.items():
+            if (value := getattr(self, name)) not in (None, *allowed):
+                raise CoxbenchError(f"dataset.{name} cannot be {value!r}. {suggest(value, allowed)}")
+        for name, most in (("min_cpm", 1e6), ("min_share", 1)):
+            if not isinstance(value := getattr(self, name), int | float) or not 0 <= value <= most:
+                raise CoxbenchError(f"dataset.{name} must be a number from 0 to {most:,.0f}, not {value!r}.")
+        self.covariates = listed(self.covariates) or list(self.recipe.get("covariates", ()))
+        self.missing = listed(self.missing) or self.recipe.get("missing", [])
+        self.transform = self.transform or self.recipe.get("transform")
+
+    @property
+    def decimal_mark(self) -> str | None:
+        return {"point": ".", "comma": ",", None: None}[self.decimal]
+
+    @property
+    def columns(self) -> list[str]:
+        """Every clinical column that has a role."""
+        roles = (self.time, self.event, self.covariates, self.strata, self.group, self.split, self.id)
+        return [name for role in roles for name in listed(role)]
+
+
+def listed(value: Any) -> list[str]:
+    """One value or several, as a list of text. Hydra hands over `1` and `true` as a number and a bool."""
+    if value is None:
+        return []
+    return texts([value] if isinstance(value, str) or not hasattr(value, "__iter__") else value)

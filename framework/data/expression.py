@@ -1,0 +1,205 @@
+"""The expression matrix: its labels, its numbers and its scale."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from coxbench.data.cells import as_numbers, is_missing, name_key, texts
+from coxbench.data.choices import Choices
+from coxbench.data.ids import ID_COLUMN, has_labels, is_row_numbers
+from coxbench.errors import CoxbenchError, some
+
+Matrix = NDArray[np.float64]
+
+# Columns that describe a gene, as cBioPortal, GCT, GEO, featureCounts, RSEM and the GDC name them.
+ANNOTATION = re.compile(
+    r"(hugo|hgnc|gene)?symbol|(entrez|ensembl)(gene)?(id)?|gene(id|name|type|biotype)?|probe(set)?(id)?|idref"
+    r"|name|description|chr|chromosome|start|end|strand|length|cytoband|locusid|transcriptid\(s\)|feature(id)?"
+)
+_TALLY = re.compile(
+    r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)|(Grand )?[Tt]otal:?|TOTAL|Sum|Mean|Average"
+)
+_DATE = re.compile(r"\d{1,2}-(Mar|Sep|Oct|Dec)(-\d+)?|\d{4}-\d\d-\d\d.*")
+
+
+def with_labels(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table with its row labels as a text index, and without columns that only describe genes."""
+    names = texts(frame.columns)
+    frame = frame.set_axis(pd.Index(names, dtype=object), axis=1)
+    ends = sorted({*range(len(names))[:10], *range(len(names))[-10:]})
+    # In capitals, a short name may be a gene's.
+    described = [
+        i for i in ends if ANNOTATION.fullmatch(name_key(names[i])) and not re.fullmatch("[A-Z]{3}", names[i])
+    ]
+    if has_labels(frame):
+        labels = texts(frame.index.get_level_values(0))
+    else:
+        position = _label_column(frame, ends, described)
+        labels = texts(frame.iloc[:, position])
+        described += [position, *([0] if names[0] == "" else [])]
+    if entrez := [i for i in described if "entrez" in names[i].lower()]:
+        ids = texts(frame.iloc[:, entrez[0]])
+        labels = [id if is_missing(label) else label for label, id in zip(labels, ids, strict=True)]
+    if described:
+        frame = frame.iloc[:, np.delete(np.arange(len(names)), described)]
+    return frame.set_axis(pd.Index(labels, dtype=object))
+
+
+def _label_column(frame: pd.DataFrame, ends: list[int], described: list[int]) -> int:
+    names = frame.columns
+    named = [i for i in ends if i in described or ID_COLUMN.fullmatch(name_key(names[i]))]
+    worded = [i for i in ends if not pd.api.types.is_numeric_dtype(frame.dtypes.iloc[i])]
+    if ends and names[0] == "":
+        first = texts(frame.iloc[:, 0])
+        if is_row_numbers(first) or (1 in named and all(map(str.isdigit, first))):
+            worded = [
+                i for i in worded if i == 1 and not frame.iloc[:, 1].str.fullmatch(r"[-+\d.,eE]*").all()
+            ]
+        else:
+            return 0
+    elif 0 in worded and frame.iloc[:, 0].astype(str).str.contains("[a-zA-Z]{2}").all():
+        return 0
+    if not named + worded:
+        raise CoxbenchError(
+            "The expression table has no ids, only row numbers, and tables are never joined by position. "
+            "Put the patients' ids or the genes' names in a first column with a heading, or in the index."
+        )
+    return (named + worded)[0]
+
+
+def read_values(frame: pd.DataFrame, choices: Choices, notes: list[str]) -> pd.DataFrame:
+    """Patients × genes as one block of floats, without tallies and unnamed or excluded features."""
+    names = frame.columns.tolist()
+    unnamed = {"", "NA", "N/A", "NaN", "null", "?", "-", "---", "."}
+    dropped = np.array([name in unnamed or _TALLY.fullmatch(name) is not None for name in names], dtype=bool)
+    if dropped.any():
+        tallies = some(dict.fromkeys(name or "(blank)" for name in frame.columns[dropped]))
+        notes.append(f"Dropped {dropped.sum():,} features that are totals or have no name: {tallies}.")
+        frame = frame.loc[:, ~dropped]
+    if dates := [name for name in names if name[:1].isdigit() and _DATE.fullmatch(name)]:
+        notes.append(
+            f"A spreadsheet seems to have turned {len(dates):,} gene names into dates: {some(dates)}."
+        )
+
+    def where(position: int) -> str:
+        row, column = divmod(position, frame.shape[1])
+        return f"The expression of {frame.columns[column]!r} in patient {frame.index[row]}"
+
+    cells = frame.to_numpy()
+    if choices.missing:
+        codes = pd.to_numeric(pd.Series(choices.missing), errors="coerce").dropna().tolist()
+        cells = np.where(frame.isin([*choices.missing, *codes]), np.nan, cells)
+    values = as_numbers(cells, choices.decimal_mark or frame.attrs.get("decimal"), where)
+    if (infinite := np.isinf(values)).any():
+        raise CoxbenchError(
+            f"{where(int(infinite.argmax()))} is infinite, as the log of zero is. "
+            "Give the unlogged values with dataset.transform=log2, or leave such cells empty."
+        )
+    return pd.DataFrame(values, frame.index, frame.columns, copy=False)
+
+
+def transformed(genes: pd.DataFrame, choices: Choices, notes: list[str]) -> pd.DataFrame:
+    """Expression on a log scale, with one column a name. Each patient's values depend on no other patient."""
+    values = genes.to_numpy()
+    if choices.transform is None:
+        _refuse_unlogged(values)
+    elif choices.transform != "none":
+        if (negative := (values < 0).mean()) and (choices.transform == "log_cpm" or np.nanmax(values) < 40):
+            raise CoxbenchError(
+                f"{negative:.1%} of the expression values are negative, so they are not counts or intensities "
+                f"for {choices.transform}. If they are logged already, set dataset.transform=none."
+            )
+        if choices.transform == "log_cpm":
+            values = _per_million(genes, choices.recipe.get("features", 0))
+        values = np.maximum(values, 0)
+        values += 1
+        np.log2(values, out=values)
+        notes.append(
+            f"Expression is log2({'counts per million' if choices.transform == 'log_cpm' else 'value'} + 1)."
+        )
+        if negative:
+            notes.append(f"{negative:.1%} of the values were negative and were read as 0.")
+        genes = pd.DataFrame(values, genes.index, genes.columns, copy=False)
+    return genes if genes.columns.is_unique else _averaged(genes, notes)
+
+
+def _refuse_unlogged(values: Matrix) -> None:
+    sample = values[:: max(1, len(values) // 100), :: max(1, values.shape[1] // 5000)]
+    sample = sample[~np.isnan(sample)]
+    if not sample.size:
+        return
+    lowest, high, highest = np.quantile(sample, [0, 0.99, 0.999])
+    # No log2 of a count nears 40. Z-scores can, but they also go below zero.
+    if high > 100 or (highest > 40 and lowest >= 0):
+        raise CoxbenchError(
+            f"Expression reaches {np.nanmax(values):,.0f}, so it does not look logged. Set dataset.transform to "
+            "log_cpm for read counts, log2 for intensities, TPM or FPKM, or none to use the values as they are."
+        )
+
+
+def _per_million(counts: pd.DataFrame, features_in_training: int) -> Matrix:
+    if counts.shape[1] < features_in_training / 2:
+        raise CoxbenchError(
+            f"Counts per million were taken over {features_in_training:,} features in training, and this table "
+            f"has {counts.shape[1]:,}. Give the whole table of counts, not only the model's genes."
+        )
+    totals = np.nansum(counts.to_numpy(), axis=1, keepdims=True)
+    if not totals.all():
+        raise CoxbenchError(
+            f"There are no counts at all for {some(counts.index[totals[:, 0] == 0])}. Remove them."
+        )
+    return counts.to_numpy() * (1e6 / totals)
+
+
+def _averaged(genes: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    means = genes.loc[:, genes.columns.duplicated(keep=False)].T.groupby(level=0).mean().T
+    notes.append(
+        f"Averaged the features that share a name, for {means.shape[1]:,} names: {some(means.columns)}."
+    )
+    first = genes.loc[:, ~genes.columns.duplicated()]
+    values = first.to_numpy(copy=True)
+    values[:, first.columns.get_indexer(means.columns)] = means.to_numpy()
+    return pd.DataFrame(values, first.index, first.columns, copy=False)
+
+
+def is_expressed(values: NDArray[Any], low_expression: Sequence[float] | None) -> NDArray[np.bool_]:
+    """Which genes of these training rows (patients × genes) pass the filter in `X.attrs["low_expression"]`."""
+    if low_expression is None:
+        return np.ones(values.shape[1], dtype=bool)
+    level, share = low_expression
+    return (values >= level).mean(axis=0) >= share
+
+
+def read_gene_map(
+    table: pd.DataFrame | Mapping[str, str], features: pd.Index, notes: list[str]
+) -> dict[str, str]:
+    """Probe to gene, for the probes measured. A table's gene column is its Entrez id, symbol or next column."""
+    if not isinstance(table, pd.DataFrame):
+        table = pd.DataFrame(list(dict(table).items()), columns=["probe", "gene"])
+    table = table.reset_index(drop=not has_labels(table))
+    columns = [texts(table.iloc[:, position]) for position in range(table.shape[1])]
+    measured = set(features.tolist())
+    overlaps = [len(measured.intersection(column)) for column in columns]
+    if len(columns) < 2 or not max(overlaps):
+        raise CoxbenchError(
+            f"The gene map needs a column of genes and one of probes such as {some(features, 3)}."
+        )
+    probes = int(np.argmax(overlaps))
+    names = [name_key(name) for name in texts(table.columns)]
+    others = [position for position in range(len(columns)) if position != probes and names[position]]
+    preferred = (r"entrez(gene)?(id)?", r"(gene|hugo|hgnc)?symbol", r"gene(id|name)?", ".*")
+    genes = next(
+        i for pattern in preferred for i in others or [1 - probes] if re.fullmatch(pattern, names[i])
+    )
+    targets: dict[str, set[str]] = {}
+    for probe, gene in zip(columns[probes], columns[genes], strict=True):
+        if probe in measured and not is_missing(gene):
+            targets.setdefault(probe, set()).add(re.sub(r"^(\d+)\.0$", r"\1", gene))
+    notes.append(
+        f"The gene map's {table.columns[genes]} column covers {len(targets):,} of {len(measured):,} features."
+    )
+    return {probe: " /// ".join(sorted(found)) for probe, found in targets.items()}

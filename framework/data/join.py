@@ -1,0 +1,194 @@
+"""Pairs each patient's expression with the same patient's clinical row."""
+
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+
+import numpy as np
+import pandas as pd
+
+from coxbench.data import limits
+from coxbench.data.cells import find_column, name_key, plain, texts
+from coxbench.data.choices import Choices, listed
+from coxbench.data.expression import with_labels
+from coxbench.data.ids import has_labels, id_columns, loose, match_ids, one_tumour_each
+from coxbench.errors import CoxbenchError, some, suggest
+
+Tables = tuple[pd.DataFrame, pd.DataFrame]
+
+
+def join(
+    expression: pd.DataFrame,
+    clinical: pd.DataFrame | None,
+    choices: Choices,
+    notes: list[str],
+    known_genes: Collection[str] = (),
+) -> Tables:
+    """Expression (patients × features) and clinical rows, row for row, both indexed by the patient's id."""
+    for table in (expression, clinical):
+        if not isinstance(table, pd.DataFrame | None):
+            raise CoxbenchError(f"A table must be a pandas DataFrame, not {type(table).__name__}.")
+    if clinical is not None:
+        genes, rows = _two_tables(with_labels(expression), _with_text_columns(clinical), choices, notes)
+    elif choices.genes or (known_genes and set(choices.columns) - {choices.id}):
+        genes, rows = _one_table(_with_text_columns(expression), choices, notes, known_genes)
+    elif known_genes:
+        genes = _expression_alone(with_labels(expression), choices, notes, known_genes)
+        rows = pd.DataFrame(index=genes.index)
+    else:
+        raise CoxbenchError(
+            "Give dataset.clinical too, or say which columns of the one table are genes: "
+            "'dataset.genes=[TP53,MYC]', dataset.genes=ENSG* or dataset.genes=first..last."
+        )
+    if choices.exclude:
+        genes = genes.loc[:, ~_selected(genes.columns, listed(choices.exclude), "dataset.exclude")]
+    limits.check_cohort(*genes.shape, "The expression table")
+    if choices.missing:
+        codes = {plain(code) for code in choices.missing}
+        for name in {find_column(rows, name, "a role") for name in choices.columns}:
+            rows[name] = rows[name].mask([plain(text) in codes for text in texts(rows[name])])
+    return genes, rows
+
+
+def _with_text_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with text for headings, and a meaningful index as its first column."""
+    if has_labels(table):
+        index = table.index.to_frame(index=False, allow_duplicates=True)
+        index.columns = [name or "id" for name in table.index.names]
+        index = index.loc[:, ~index.columns.isin(table.columns)] if table.index.name else index
+        attrs, table = table.attrs, pd.concat([index, table.reset_index(drop=True)], axis=1)
+        table.attrs = attrs
+    return table.set_axis(pd.Index(texts(table.columns), dtype=object), axis=1)
+
+
+def _id_candidates(table: pd.DataFrame, choices: Choices) -> list[int]:
+    if choices.id is not None:
+        return [table.columns.get_loc(find_column(table, choices.id, "the patients' ids"))]
+    roles = {name_key(name) for name in (*listed(choices.time), *listed(choices.event), *choices.covariates)}
+    if candidates := [i for i in id_columns(table) if name_key(table.columns[i]) not in roles]:
+        return candidates
+    raise CoxbenchError(
+        f"No column of patient ids was found among {some(filter(None, table.columns), 8)}, and tables are never "
+        "joined by position. Give that column a heading, and name it in dataset.id."
+    )
+
+
+def _two_tables(genes: pd.DataFrame, clinical: pd.DataFrame, choices: Choices, notes: list[str]) -> Tables:
+    id_column, genes = _orient(genes, clinical, choices)
+    if choices.genes:
+        genes = genes.loc[:, _selected(genes.columns, listed(choices.genes), "dataset.genes")]
+    if (shared := genes.columns.isin([*clinical.columns, *choices.columns])).any():
+        notes.append(f"Not taken as genes, being clinical columns too: {some(genes.columns[shared])}.")
+        genes = genes.loc[:, ~shared]
+    samples = one_tumour_each(genes.index.tolist(), "expression", notes)
+    patients = one_tumour_each(texts(clinical.iloc[:, id_column]), "clinical", notes)
+    matches = match_ids(list(samples.values()), list(patients.values()), notes)
+    if not matches:
+        raise CoxbenchError(" ".join(notes))
+    clinical = clinical.iloc[list(patients)].set_axis(list(patients.values()))
+    clinical = _one_row_each(clinical[clinical.index.isin(matches.values())], choices, notes)
+    rows = np.array([row for row, id in samples.items() if id in matches])
+    partners = clinical.index.get_indexer([matches[samples[row]] for row in rows])
+    order = np.argsort(partners, kind="stable")
+    if not np.array_equal(rows[order], np.arange(len(genes))):
+        genes = genes.iloc[rows[order]]
+    clinical = clinical.iloc[partners[order]]
+    return genes.set_axis(clinical.index), clinical
+
+
+def _orient(genes: pd.DataFrame, clinical: pd.DataFrame, choices: Choices) -> tuple[int, pd.DataFrame]:
+    """The clinical column and the side of the expression table that share the most ids."""
+    sides = {"columns": genes.index, "rows": genes.columns}  # where the patients are, by where the genes are
+    candidates = {i: texts(clinical.iloc[:, i]) for i in _id_candidates(clinical, choices)}
+    keys = {i: {loose(id) for id in ids} - {""} for i, ids in candidates.items()}
+    best = {}
+    for genes_in, labels in sides.items():
+        if choices.genes_in in (None, genes_in) and 0 < len(labels) <= 2 * limits.MAX_PATIENTS:
+            ours = {loose(label) for label in labels.tolist()}
+            column = max(keys, key=lambda i: len(keys[i] & ours))
+            # Numeric ids also occur among Entrez ids, but make up far less of that side.
+            best[genes_in] = (len(keys[column] & ours) ** 2 / len(ours), column)
+    scores = [score for score, _ in best.values()]
+    if not any(scores):
+        column = next(iter(candidates))
+        raise CoxbenchError(
+            f"The tables share no patient id. The clinical column {clinical.columns[column]!r} has "
+            f"{some(candidates[column], 3)}; the expression table's rows are {some(genes.index, 3)} and its "
+            f"columns {some(genes.columns, 3)}. Name the right clinical column in dataset.id, or mend the ids."
+        )
+    if len(scores) == 2 and min(scores) > 0.8 * max(scores):
+        raise CoxbenchError("The ids match both rows and columns. Set dataset.genes_in to rows or columns.")
+    genes_in = max(best, key=lambda side: best[side][0])
+    return best[genes_in][1], genes.T if genes_in == "rows" else genes
+
+
+def _one_row_each(clinical: pd.DataFrame, choices: Choices, notes: list[str]) -> pd.DataFrame:
+    if clinical.index.is_unique:
+        return clinical
+    used = clinical[
+        list({find_column(clinical, name, "a role") for name in choices.columns if name != choices.id})
+    ]
+    distinct = clinical[~used.reset_index(names="\0id").duplicated().to_numpy()]
+    if not distinct.index.is_unique:
+        raise CoxbenchError(
+            f"The clinical table has rows that disagree for {some(distinct.index[distinct.index.duplicated()])}. "
+            "Keep one row a patient, or join by sample id and set dataset.group to the patient column."
+        )
+    notes.append(f"Dropped {len(clinical) - len(distinct):,} clinical rows that repeat another.")
+    return distinct
+
+
+def _one_table(
+    table: pd.DataFrame, choices: Choices, notes: list[str], known_genes: Collection[str]
+) -> Tables:
+    id_column = _id_candidates(table, choices)[0]
+    if choices.genes:
+        is_gene = _selected(table.columns, listed(choices.genes), "dataset.genes")
+    elif choices.transform == "log_cpm":
+        raise CoxbenchError(
+            "Counts per million sum over every gene: say which columns those are in dataset.genes."
+        )
+    else:
+        is_gene = table.columns.isin(list(known_genes))
+    is_gene[id_column] = False
+    is_gene &= ~table.columns.isin([find_column(table, name, "a role") for name in choices.columns])
+    kept = one_tumour_each(texts(table.iloc[:, id_column]), "expression", notes)
+    notes.append(f"Patients' ids are taken from {table.columns[id_column] or 'the first column'}.")
+    table = table.iloc[list(kept)].set_axis(list(kept.values()))
+    return table.loc[:, is_gene], table.loc[:, ~is_gene]
+
+
+def _expression_alone(
+    genes: pd.DataFrame, choices: Choices, notes: list[str], known_genes: Collection[str]
+) -> pd.DataFrame:
+    in_rows, in_columns = (labels.isin(list(known_genes)).sum() for labels in genes.axes)
+    if choices.genes_in is None and in_rows == in_columns:
+        raise CoxbenchError(
+            f"The model's genes ({some(known_genes, 3)}) are in neither the rows ({some(genes.index, 3)}) "
+            f"nor the columns ({some(genes.columns, 3)}) of the expression table."
+            if not in_rows
+            else "The model's genes match both rows and columns. Set dataset.genes_in to rows or columns."
+        )
+    if choices.genes_in == "rows" or (choices.genes_in is None and in_rows > in_columns):
+        genes = genes.T
+    if choices.transform != "log_cpm":
+        genes = genes.loc[:, genes.columns.isin(list(known_genes))]  # the others may be clinical text
+    kept = one_tumour_each(genes.index.tolist(), "expression", notes)
+    return genes.iloc[list(kept)].set_axis(list(kept.values()))
+
+
+def _selected(columns: pd.Index, selectors: list[str], option: str) -> np.ndarray:
+    """The columns that any selector picks: a name, a pattern such as `ENSG*`, or a range `first..last`."""
+    names = columns.tolist()
+    position = {name: i for i, name in enumerate(names)}
+    chosen = np.array(columns.isin(selectors))
+    for selector in (selector for selector in selectors if selector not in position):
+        first, dots, last = selector.partition("..")
+        if dots and all(end in position for end in (first, last) if end):
+            start, stop = sorted((position[first] if first else 0, position[last] if last else len(names)))
+            chosen[start : stop + 1] = True
+        elif any(matched := [fnmatchcase(name, selector) for name in names]):
+            chosen |= matched
+        else:
+            wrong = last if dots and (not first or first in position) else first
+            raise CoxbenchError(f"No column matches {wrong!r} in {option}. {suggest(wrong, names[:50_000])}")
+    return chosen
