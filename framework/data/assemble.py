@@ -103,8 +103,7 @@ def patients_from_frames(
 
     A factor has the training levels first, then any new ones. Nothing here looks across patients.
     """
-    unused = dict.fromkeys(("time", "event", "group", "split", "covariates"))
-    choices, notes = Choices.of(options | unused | {"recipe": recipe}), list[str]()
+    choices, notes = Choices.for_scoring(recipe, options), list[str]()
     if clinical is None and choices.covariates and not set(choices.covariates) & set(expression.columns):
         raise CoxbenchError(
             f"The model needs {some(choices.covariates)}. Give their table in dataset.clinical."

@@ -58,6 +58,12 @@ class Choices:
             raise CoxbenchError(f"There is no option {name!r}. {suggest(name, known)}")
         return cls(**{name: value for name, value in options.items() if value is not None})
 
+    @classmethod
+    def for_scoring(cls, recipe: Recipe, options: Mapping[str, Any]) -> "Choices":
+        """The choices that matter without an outcome. The recipe names the covariates."""
+        unused = dict.fromkeys(("time", "event", "group", "split", "covariates"))
+        return cls.of({**options, **unused, "recipe": recipe})
+
     def __post_init__(self) -> None:
         for name, allowed in _ALLOWED.items():
             if (value := getattr(self, name)) not in (None, *allowed):

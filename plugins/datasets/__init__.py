@@ -9,6 +9,7 @@ _DATASETS: dict[str, str] = {
     "neuroblastoma": "neuroblastoma",
     "gse1992": "gse1992",
     "survset": "survset",
+    "files": "files",
 }
 
 

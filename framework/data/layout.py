@@ -1,0 +1,107 @@
+"""Where the table is in a sheet of cells: its delimiter, its header, and the rows that are neither."""
+
+import csv
+import logging
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from statistics import median_high
+
+from coxbench.data.cells import is_missing, is_number, name_key, texts
+from coxbench.errors import CoxbenchError
+
+SAMPLE_ROWS = 200
+_DELIMITERS = "\t;,|"
+
+log = logging.getLogger("coxbench")
+
+
+@dataclass(frozen=True)
+class Header:
+    row: int
+    names: list[str]
+
+
+def is_comment(first_cell: str) -> bool:
+    """`#` starts comments in cBioPortal's and GCT's files, `!` and `^` in GEO's."""
+    return first_cell.lstrip('" ').startswith(("#", "!", "^"))
+
+
+def find_delimiter(lines: Sequence[str]) -> str:
+    """The delimiter that cuts the most lines to one width. Of equals, the one that is rarer inside cells."""
+    lines = [line for line in lines if line.strip() and not is_comment(line)]
+
+    def agreement(delimiter: str) -> int:
+        widths = Counter(len(split_line(line, delimiter)) for line in lines)
+        return max((widths[width] + widths[width - 1] * (width > 2) for width in widths if width > 1), default=0)
+
+    best = max(_DELIMITERS, key=agreement)
+    return best if 2 * agreement(best) >= min(len(lines), agreement(" ") + 1) else " "
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    if delimiter == " ":
+        line = line.strip()
+    elif '"' not in line:
+        return line.split(delimiter)
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def find_header(rows: Sequence[Sequence[str]], source: str, wanted: Collection[str] = ()) -> Header:
+    """The header among a sheet's first rows: the row that names the wanted columns, or else the first full one."""
+    filled = [len(row) - row.count("") for row in rows]
+    content = [i for i, row in enumerate(rows) if filled[i] and not is_comment(row[0])]
+    if not content:
+        raise CoxbenchError(f"{source} holds no table.")
+    row = _row_naming(wanted, rows[: content[0] + 30], content)
+    if row is None:
+        usual = median_high(filled[i] for i in content)
+        row = next(i for i in content if filled[i] > max(usual / 2, 1) or filled[i] == usual)
+        above = next((i for i in reversed(range(row)) if filled[i]), None)
+        # A full row of numbers is data: the header above it starts with `#`, or lacks its first cell.
+        if above is not None and filled[above] >= filled[row] - 1 and _is_data(rows[row]):
+            row = above
+    names = texts(rows[row])
+    body = [rows[i] for i in content if i > row and filled[i] > 1]
+    # R's write.table gives the column of row names no heading.
+    if body and all(len(cells) == len(names) + 1 for cells in body) and any(cells[-1] for cells in body):
+        names.insert(0, "")
+    return Header(row, names)
+
+
+def _row_naming(wanted: Collection[str], rows: Sequence[Sequence[str]], content: list[int]) -> int | None:
+    keys = {name_key(name) for name in wanted}
+    hits = [len(keys.intersection(map(name_key, row))) for row in rows] if keys else [0]
+    return max(range(len(hits)), key=lambda i: (hits[i], i in content, -i)) if max(hits) else None
+
+
+def _is_data(row: Sequence[str]) -> bool:
+    cells = texts(row[1:50])
+    return any(map(is_number, cells)) and all(is_number(cell) or is_missing(cell) for cell in cells)
+
+
+def body_rows(rows: Sequence[list[str]], header: Header, source: str, is_whole: bool) -> list[list[str]]:
+    """The rows below the header at its width, without empty rows, remarks and repeats of the header."""
+    width, body, short = len(header.names), [], []
+    for number, row in enumerate(rows[header.row + 1 :], header.row + 2):
+        filled = len(row) - row.count("")
+        if not filled or row == rows[header.row]:
+            continue
+        is_remark = is_comment(row[0]) and (len(row) != width or filled == 1 or row[0].startswith("# "))
+        if is_remark or (filled == 1 and width > 2 and (len(row) == 1 or " " in row[0])):
+            continue
+        if any(row[width:]):
+            raise CoxbenchError(
+                f"Row {number} of {source} has {len(row):,} cells, and its header {width:,}. "
+                "Quote cells that hold the delimiter, and give every column a heading."
+            )
+        if any(header.names[len(row) :]):
+            short.append(number)
+        body.append(row if len(row) == width else (row + [""] * width)[:width])
+    if short == [len(rows)] and not is_whole:
+        raise CoxbenchError(f"{source} stops in the middle of its last row. Copy it again, or complete the row.")
+    if short:
+        log.warning(f"{len(short):,} rows of {source} end early, first row {short[0]}; their last cells count as empty.")
+    if not body:
+        raise CoxbenchError(f"{source} has a header but no rows.")
+    return body

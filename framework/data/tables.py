@@ -1,0 +1,211 @@
+"""Reads CSV, TSV, gzip, xlsx and Parquet files into DataFrames, whatever their extension says."""
+
+import csv
+import re
+import zipfile
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from coxbench.data import limits
+from coxbench.data.cells import decimal_mark, is_missing_number, is_number, name_key, texts
+from coxbench.data.layout import SAMPLE_ROWS, Header, body_rows, find_delimiter, find_header, is_comment, split_line
+from coxbench.data.text import opened, read_text
+from coxbench.errors import CoxbenchError, some
+
+_SAMPLE_CHARACTERS = 2_000_000
+_BATCH_CHARACTERS = 16_000_000
+_MAX_LABEL_COLUMNS = 100
+_PLAIN_MISSING = ["", "NA", "NaN", "nan", "null", "NULL", "N/A", "n/a", "#N/A"]
+
+
+def read_table(path: str | Path, wanted: Collection[str] = ()) -> pd.DataFrame:
+    """A table whose cells are text, or typed if it is Parquet. `wanted` names columns that mark its header."""
+    frame = _read_binary(path, wanted)
+    return parse_table(read_text(path), str(path), wanted) if frame is None else frame
+
+
+def read_matrix(path: str | Path, decimal: str | None = None) -> pd.DataFrame:
+    """Like `read_table`, and much faster for labels followed by plain numbers, which come as floats."""
+    frame = _read_binary(path, ())
+    return parse_matrix(read_text(path), str(path), decimal) if frame is None else frame
+
+
+def parse_table(text: str, source: str, wanted: Collection[str] = ()) -> pd.DataFrame:
+    lines = text.split("\n")
+    delimiter = find_delimiter(_sample(lines))
+    limits.check_memory(text.count(delimiter) * limits.BYTES_PER_TEXT_CELL, source)
+    rows = list(_split_rows(lines, delimiter, source))
+    return _frame(rows, source, wanted, is_whole=not lines[-1], delimiter=delimiter)
+
+
+def parse_matrix(text: str, source: str, decimal: str | None = None) -> pd.DataFrame:
+    lines = text.split("\n")
+    sample = _sample(lines)
+    delimiter = find_delimiter(sample)
+    rows = [split_line(line, delimiter) for line in sample]
+    header = find_header(rows, source)
+    body = [line for line in lines[header.row + 1 :] if line and not (line[0] in "#!" and delimiter not in line)]
+    limits.check_table(len(body), len(header.names), source)
+    try:
+        return _plain_matrix(header, rows[header.row + 1 :], body, delimiter, decimal)
+    except ValueError:
+        # Cell by cell is slow, but reads every spelling, and can say which cell is wrong.
+        return parse_table(text, source)
+
+
+def _sample(lines: list[str]) -> list[str]:
+    """The first lines: any comments, and enough of the rest to see the layout."""
+    start = next((i for i, line in enumerate(lines) if line and not is_comment(line)), 0)
+    lengths = np.cumsum([len(line) for line in lines[start : start + SAMPLE_ROWS]])
+    return lines[: start + max(6, int(np.searchsorted(lengths, _SAMPLE_CHARACTERS)))]
+
+
+def _split_rows(lines: list[str], delimiter: str, source: str) -> Iterator[list[str]]:
+    stripped = (line.strip() for line in lines) if delimiter == " " else lines
+    # A comment's quotes need not be balanced.
+    ended = (line.replace('"', "") if line[:1] == "#" and line.count('"') % 2 else line for line in stripped)
+    reader = csv.reader((f"{line}\n" for line in ended), delimiter=delimiter, skipinitialspace=True)
+    start = 1
+    try:
+        for row in reader:
+            if reader.line_num > start and any(cell.count(delimiter) > cell.count("\n") > 1 for cell in row):
+                raise csv.Error
+            start = reader.line_num + 1
+            yield [cell.strip() for cell in row]
+    except csv.Error:
+        raise CoxbenchError(f"A quote on line {start} of {source} is not closed. Close or remove it.") from None
+
+
+def _plain_matrix(
+    header: Header, sample: list[list[str]], lines: list[str], delimiter: str, decimal: str | None
+) -> pd.DataFrame:
+    """Raises ValueError unless every line is a few labels and then nothing but plain numbers."""
+    width = len(header.names)
+    sample = [row[: 2 * _MAX_LABEL_COLUMNS] for row in sample if len(row) == width]
+    worded = [
+        i
+        for i, cells in enumerate(islice(zip(*sample, strict=True), _MAX_LABEL_COLUMNS))
+        if not all(is_number(cell) or is_missing_number(cell) for cell in texts(cells))
+    ]
+    count = 1 + max([1 if header.names[0] == "" and width > 2 else 0, *worded])
+    decimal = decimal or decimal_mark([cell for row in sample for cell in row[count:]]) or "."
+    cell = rf'(?:"[^"]*"|[^"{re.escape(delimiter)}]*){re.escape(delimiter)}'
+    label_part = re.compile(f"(?:{cell}){{{count}}}")
+    labels, values = [], np.empty((len(lines), width - count))
+    step = max(1, _BATCH_CHARACTERS // len(lines[0])) if lines else 0
+    for start in range(0, len(lines), step):
+        numbers = []
+        for line in lines[start : start + step]:
+            if not (found := label_part.match(line)) or is_comment(line):
+                raise ValueError
+            labels.append(split_line(found[0][:-1], delimiter))
+            numbers.append(line[found.end() :])
+        values[start : start + step] = _parse_numbers(numbers, width - count, delimiter, decimal)
+    text = pd.DataFrame(labels, columns=header.names[:count], dtype=object)
+    frame = pd.concat([text, pd.DataFrame(values, columns=header.names[count:], copy=False)], axis=1)
+    frame.attrs = {"decimal": decimal} if decimal == "," else {}
+    return frame
+
+
+def _parse_numbers(lines: list[str], width: int, delimiter: str, decimal: str) -> NDArray[np.float64]:
+    """Parse all cells as one long column, since Arrow pays for each column and a matrix may have a million."""
+    from pyarrow import csv as arrow_csv
+
+    # Every line is closed by an infinity, which shows afterwards that it had the right number of cells.
+    column = "\ninf\n".join([*lines, ""]).encode().replace(delimiter.encode(), b"\n")
+    table = arrow_csv.read_csv(
+        pa.py_buffer(column),
+        arrow_csv.ReadOptions(column_names=["value"]),
+        arrow_csv.ParseOptions(delimiter="\x1f", ignore_empty_lines=False),
+        arrow_csv.ConvertOptions(
+            column_types={"value": pa.float64()}, null_values=_PLAIN_MISSING, decimal_point=decimal
+        ),
+    )
+    values = table["value"].to_numpy().reshape(len(lines), width + 1)
+    if not np.isinf(values[:, -1]).all():
+        raise ValueError
+    return values[:, :-1]
+
+
+def _frame(
+    rows: Sequence[list[str]], source: str, wanted: Collection[str], is_whole: bool = True, delimiter: str = ""
+) -> pd.DataFrame:
+    start = next((i for i, row in enumerate(rows) if any(row) and not is_comment(row[0])), 0)
+    header = find_header(rows[: start + SAMPLE_ROWS], source, wanted)
+    limits.check_table(len(rows), len(header.names), source)
+    cells = np.array(body_rows(rows, header, source, is_whole), dtype=object)
+    used = [i for i, name in enumerate(header.names) if name or cells[:, i].any()]
+    frame = pd.DataFrame(cells[:, used], columns=pd.Index(header.names, dtype=object)[used], dtype=object)
+    proven = decimal_mark(cells[:SAMPLE_ROWS, :SAMPLE_ROWS].ravel().tolist())
+    frame.attrs = {"decimal": proven or ("." if delimiter == "" else None)}
+    return frame
+
+
+def _read_binary(path: str | Path, wanted: Collection[str]) -> pd.DataFrame | None:
+    """A Parquet file or a workbook. None for any other file."""
+    with opened(path) as file:
+        magic = file.read(4)
+        file.seek(0)
+        if magic == b"PAR1":
+            return _read_parquet(file, str(path))
+        if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            return _read_workbook(file, str(path), wanted)
+    return None
+
+
+def _read_parquet(file: BinaryIO, source: str) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    try:
+        stored = parquet.ParquetFile(file, thrift_string_size_limit=2**31 - 1, thrift_container_size_limit=2**24)
+        limits.check_table(stored.metadata.num_rows, stored.metadata.num_columns, source)
+        return stored.read().to_pandas()
+    except (pa.ArrowException, OSError) as error:
+        raise CoxbenchError(f"{source} is not a whole Parquet file ({error}). Copy it again.") from None
+
+
+def _read_workbook(file: BinaryIO, source: str, wanted: Collection[str]) -> pd.DataFrame:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        if zipfile.is_zipfile(file):
+            _check_workbook(zipfile.ZipFile(file), source)
+        file.seek(0)
+        book = CalamineWorkbook.from_filelike(file)
+        sheets = {
+            sheet.name: [texts(row) for row in book.get_sheet_by_name(sheet.name).to_python()]
+            for sheet in book.sheets_metadata
+            if sheet.visible == SheetVisibleEnum.Visible
+        }
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise CoxbenchError(f"{source} is not a readable workbook ({error}). If it is an archive, unpack it.") from None
+    keys = {name_key(name) for name in wanted}
+    tables = [name for name, rows in sheets.items() if sum(len(row) - row.count("") > 1 for row in rows) > 1]
+    naming = [name for name in tables if keys and any(keys <= set(map(name_key, row)) for row in sheets[name][:30])]
+    sizes = {name: len(sheets[name]) * len(sheets[name][0]) for name in naming or tables}
+    # A sheet of notes is much smaller than the data.
+    large = [name for name, size in sizes.items() if size * 5 > max(sizes.values())]
+    if len(large) != 1:
+        raise CoxbenchError(
+            f"{source} has several sheets that could be the table ({some(large)}). Save that one alone."
+            if large
+            else f"{source} holds no table."
+        )
+    return _frame(sheets[large[0]], source, wanted)
+
+
+def _check_workbook(archive: zipfile.ZipFile, source: str) -> None:
+    """A sheet is read whole, as a rectangle that reaches to its furthest cell."""
+    limits.check_memory(sum(part.file_size for part in archive.infolist()) * limits.BYTES_PER_CHARACTER, source)
+    for name in archive.namelist():
+        with archive.open(name) as part:
+            if corner := re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096)):
+                columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
+                limits.check_table(int(corner[2]), columns, source, limits.BYTES_PER_TEXT_CELL)

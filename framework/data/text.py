@@ -1,0 +1,70 @@
+"""A user's file as text: unpacked within the limits, and decoded."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from charset_normalizer import CharsetMatch, from_bytes
+
+from coxbench.data import limits
+from coxbench.errors import CoxbenchError, suggest
+
+_CHUNK = 1 << 24
+# What Windows saves in each script. Offered every code page, the detector mistakes short Western text.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+
+
+@contextmanager
+def opened(path: str | Path) -> Iterator[BinaryIO]:
+    """The file, open for reading, with the usual failures turned into messages."""
+    path = Path(str(path)).expanduser()
+    try:
+        with path.open("rb") as file:
+            yield file
+    except FileNotFoundError:
+        nearby = sorted(path.parent.glob("*.*"))[:1000]
+        hint = suggest(path.name, (file.name for file in nearby)) if nearby else ""
+        raise CoxbenchError(f"There is no file {path}. {hint}".strip()) from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise CoxbenchError(f"{path} is cut off or damaged ({error}). Copy or download it again.") from None
+    except OSError as error:
+        raise CoxbenchError(f"{path} cannot be read: {error.strerror or error}.") from None
+
+
+def read_text(path: str | Path) -> str:
+    """The text of a plain or gzipped file in any usual encoding, with `\\n` for every line end."""
+    with opened(path) as file:
+        data = _unpacked(file, str(path))
+    if data.isascii() and b"\0" not in data:  # there is nothing to detect, and a matrix is large
+        text = data.decode()
+    elif match := min(from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5), key=_preference, default=None):
+        text = str(match).lstrip("\ufeff")
+    else:
+        text = "\0"
+    if "\0" in text:
+        raise CoxbenchError(f"{path} is not a table. Save it as CSV, TSV (gzipped or not), xlsx or Parquet.")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _preference(match: CharsetMatch) -> tuple[bool, float, int]:
+    rank = min(_ENCODINGS.index(name) for name in match.could_be_from_charset)
+    return rank > 0, round(match.chaos, 1), rank
+
+
+def _unpacked(file: BinaryIO, source: str) -> bytes:
+    size = file.seek(0, 2)
+    file.seek(0)
+    stream = gzip.GzipFile(fileobj=file) if file.read(2) == b"\x1f\x8b" else file
+    file.seek(0)
+    chunks, total, lines = [], 0, 0
+    while chunk := stream.read(_CHUNK):
+        chunks.append(chunk)
+        total += len(chunk)
+        lines += chunk.count(b"\n")
+        # Project the whole from the part read so far: gzip's own record of the size wraps at 4 GB.
+        limits.check_memory(total * size / file.tell() * limits.BYTES_PER_CHARACTER, source)
+        limits.check_table(lines, 1, source)
+    return b"".join(chunks)

@@ -1,0 +1,52 @@
+"""Your own cohort, from CSV, TSV, xlsx or Parquet files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from coxbench import Cohort
+from coxbench.data.choices import Choices, Names, Recipe
+from coxbench.data.files import File, read_tables
+from coxbench.data.tables import read_table
+
+
+def files(
+    *,
+    expression: File | None = None,
+    clinical: File | None = None,
+    time: Names | None = None,
+    event: str | None = None,
+    covariates: Names = (),
+    gene_map: File | None = None,
+    name: str | None = None,
+    id: str | None = None,
+    genes: Names | None = None,
+    genes_in: str | None = None,
+    exclude: Names = (),
+    event_value: object = None,
+    time_unit: str | None = None,
+    date_format: str | None = None,
+    categorical: Names | Mapping[str, object] = (),
+    missing: Names = (),
+    decimal: str | None = None,
+    transform: str | None = None,
+    min_cpm: float = Choices.min_cpm,
+    min_share: float = Choices.min_share,
+    strata: Names | None = None,
+    group: str | None = None,
+    split: str | None = None,
+    test_value: object = None,
+    recipe: Recipe | None = None,
+) -> Cohort:
+    """Your own expression and clinical tables, joined by patient id.
+
+    docs/your-data.md explains each option.
+    """
+    options = dict(locals())
+    for not_a_choice in ("expression", "clinical", "gene_map", "name"):
+        del options[not_a_choice]
+    return Cohort.from_frames(
+        *read_tables(expression, clinical, Choices.of(options)),
+        gene_map=read_table(gene_map) if gene_map else None,
+        name=str(name or Path(str(expression).removesuffix(".gz")).stem),
+        **options,
+    )
