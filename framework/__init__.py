@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from coxbench.data.cohort import Cohort, load_dataset
     from coxbench.data.outcome import make_outcome
     from coxbench.metrics import Metric, Prediction, score
+    from coxbench.models.base import make_method
+    from coxbench.models.screening import screen_genes
+    from coxbench.study.api import run_study
+    from coxbench.study.results import open_study
 
 __all__ = [
     "Cohort",
@@ -20,18 +24,26 @@ __all__ = [
     "Undefined",
     "hookimpl",
     "load_dataset",
+    "make_method",
     "make_outcome",
+    "open_study",
+    "run_study",
     "score",
+    "screen_genes",
 ]
 
 # Imported on first use, so that `coxbench --help` waits for neither pandas nor scikit-learn.
 _HOMES = {
+    "screen_genes": "models.screening",
     "Metric": "metrics",
     "Prediction": "metrics",
     "score": "metrics",
     "Cohort": "data.cohort",
     "load_dataset": "data.cohort",
+    "make_method": "models.base",
     "make_outcome": "data.outcome",
+    "open_study": "study.results",
+    "run_study": "study.api",
 }
 
 

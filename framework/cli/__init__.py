@@ -1,1 +1,57 @@
-"""The command line."""
+"""The `coxbench` command. Each subcommand is a module here with a `main(arguments)` that returns its exit status."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from coxbench.errors import CoxbenchError, suggest
+
+COMMANDS = {
+    "run": "Compare methods on a cohort, over many training and test sets",
+    "ui": "Browse a study's runs in MLflow",
+    "list": "Show the methods, datasets, metrics and experiments",
+}
+
+_EXAMPLES = """\
+Options are key=value overrides. `coxbench COMMAND --help` lists them.
+
+  coxbench run experiment=quickstart
+  coxbench run -m dataset=breast,dlbcl method=ridge,lasso covariates=genomic,combined
+  coxbench ui output=results"""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("-h", "--help", "help"):
+        commands = "\n".join(f"  {command:<10}{purpose}" for command, purpose in COMMANDS.items())
+        print(f"usage: coxbench COMMAND [key=value ...]\n\n{commands}\n\n{_EXAMPLES}")
+        return 0
+    if name == "--version":
+        from importlib.metadata import version
+
+        print(f"coxbench {version('coxbench')}")
+        return 0
+    show_messages()
+    try:
+        if name not in COMMANDS:
+            raise CoxbenchError(f"There is no command {name!r}. {suggest(name, COMMANDS)}")
+        return import_module(f"{__name__}.{name}").main(rest)
+    except (CoxbenchError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)  # looked up each time, since a progress bar replaces it
+
+
+def show_messages() -> None:
+    log = logging.getLogger("coxbench")
+    log.setLevel(logging.INFO)
+    if not log.handlers:
+        log.addHandler(_ToStderr())

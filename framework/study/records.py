@@ -13,15 +13,6 @@ WHOLE_COHORT = -1  # the split number of a fit on every patient, which has no te
 
 
 @dataclass
-class Score:
-    """One metric on one split: a value for each of its columns, or the reason why it has none."""
-
-    version: str
-    values: dict[str, float] = field(default_factory=dict)
-    reason: str = ""
-
-
-@dataclass
 class Fit:
     """One model on one split.
 
@@ -31,6 +22,8 @@ class Fit:
     risk, components: row for row with `test_rows`.
     selected: the genes with a weight, or None where they are too many to list or the model is not linear.
     pathways, trials: rows of the ranked table of gene sets (its top only) and of Optuna's trials.
+    scores: the metrics by column. `undefined` has the reason for each NaN among them.
+    scoring: the digest of the metrics, with their options and code, that gave the scores.
     """
 
     key: str
@@ -48,7 +41,9 @@ class Fit:
     selected: list[str] | None = None
     pathways: list[dict[str, Any]] | None = None
     trials: list[dict[str, Any]] | None = None
-    scores: dict[str, Score] = field(default_factory=dict)
+    scores: dict[str, float] = field(default_factory=dict)
+    undefined: dict[str, str] = field(default_factory=dict)
+    scoring: str = ""
 
     @property
     def ok(self) -> bool:
@@ -86,7 +81,7 @@ class CohortRecord:
 
     id: stands for the source and the design. It outlives a change of the files, which `digest` does not.
     source: `dataset` (the plugin) and its `options`; empty for a cohort built in Python.
-    design: `scheme` (`random`, `by_group` or `given`), `seed` and `train_size`.
+    design: `scheme` (`random`, `by_group` or `given`), `seed`, `train_size` and the metrics' `ties`.
     ids: the patients, sorted. `outcome` holds the fields of `y` in that order.
     clinical: each covariate's levels, or None for a numeric one.
     metrics: each metric's options.

@@ -5,16 +5,16 @@ from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from coxbench.errors import CoxbenchError
+from coxbench.metrics import Prediction
+from coxbench.study.identity import digest
 from coxbench.study.records import WHOLE_COHORT, CohortRecord, Fit, ModelRecord
+from coxbench.study.scoring import prediction_of
 from coxbench.study.store import Store
-
-if TYPE_CHECKING:
-    from coxbench.study.scoring import Prediction
 
 LEADING_COLUMNS = ["dataset", "method", "covariates", "label", "split", "status", "reason", "seconds"]
 
@@ -57,15 +57,8 @@ class CohortResults(CohortRecord):
         plain = [model for model in of_method if not model.settings or len(of_method) == 1]
         return next(iter(named + plain), None)
 
-    def prediction(self, fit: Fit) -> "Prediction":
-        from coxbench.study.scoring import prediction_of
-
+    def prediction(self, fit: Fit) -> Prediction:
         return prediction_of(fit, self.y)
-
-    def values(self, fit: Fit) -> dict[str, float]:
-        """A fit's metrics, by column."""
-        scores = (fit.scores[name] for name in self.metrics if name in fit.scores)
-        return {column: value for score in scores for column, value in score.values.items()}
 
 
 @dataclass
@@ -82,20 +75,28 @@ class Study:
         metrics: dict[str, None] = {}
         complexities: set[str] = set()
         for cohort in sorted(self.cohorts, key=lambda cohort: cohort.name):
-            for model in sorted(cohort.models, key=lambda model: (model.method, model.covariates, model.label)):
+            for model in sorted(
+                cohort.models, key=lambda model: (model.method, model.covariates, model.label)
+            ):
                 for fit in model.fits.values():
-                    values = cohort.values(fit)
-                    metrics |= dict.fromkeys(values)
+                    metrics |= dict.fromkeys(fit.scores)
                     complexities |= set(fit.complexity)
                     names = (cohort.name, model.method, model.covariates, model.label)
-                    state = ("ok" if fit.ok else "failed", fit.reason or _undefined(cohort, fit))
+                    state = ("ok" if fit.ok else "failed", fit.reason or _undefined(fit))
                     leading = zip(LEADING_COLUMNS, (*names, fit.split, *state, fit.seconds), strict=True)
-                    rows.append(fit.complexity | values | dict(leading) | {"separation": fit.separation})
-        # A metric that is undefined on every split still gets its empty column.
-        scored = {name for c in self.cohorts for m in c.models for f in m.fits.values() for name in _valued(f)}
-        unscored = [name for cohort in self.cohorts for name in cohort.metrics if name not in scored]
-        columns = [*LEADING_COLUMNS, *metrics, *unscored, *sorted(complexities), "separation"]
+                    rows.append(fit.complexity | fit.scores | dict(leading) | {"separation": fit.separation})
+        columns = [*LEADING_COLUMNS, *metrics, *sorted(complexities), "separation"]
         return pd.DataFrame(rows, columns=list(dict.fromkeys(columns)))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever the results do, so that a view of them need not be made twice."""
+        asked = [
+            (cohort.name, cohort.primary, model.label, model.key, model.splits, model.whole_fit)
+            for cohort in self.cohorts
+            for model in cohort.models
+        ]
+        return digest([repr(asked), self.results.to_csv()])
 
 
 def open_study(output: str | os.PathLike[str]) -> Study:
@@ -122,13 +123,11 @@ def _with_fits(store: Store, model: ModelRecord) -> ModelResults:
     return ModelResults(**vars(model), fits=fits, whole_fit=whole_fit)
 
 
-def _valued(fit: Fit) -> list[str]:
-    return [name for name, score in fit.scores.items() if score.values]
-
-
-def _undefined(cohort: CohortRecord, fit: Fit) -> str:
-    scores = ((name, fit.scores.get(name)) for name in cohort.metrics)
-    return "; ".join(f"{name}: {score.reason}" for name, score in scores if score and score.reason)
+def _undefined(fit: Fit) -> str:
+    columns = defaultdict(list)
+    for column, reason in fit.undefined.items():
+        columns[reason].append(column)
+    return " ".join(f"No {', '.join(names)}: {reason}" for reason, names in columns.items())
 
 
 def _tell_apart(cohorts: list[CohortResults]) -> None:

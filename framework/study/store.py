@@ -3,24 +3,28 @@
 import json
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from coxbench.errors import CoxbenchError
-from coxbench.study.records import WHOLE_COHORT, CohortRecord, Fit, ModelRecord, Score
+from coxbench.study.records import WHOLE_COHORT, CohortRecord, Fit, ModelRecord
 
 FORMAT = 1
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """Readers see the old file or the new one, whatever happens to this process or the disk."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a file to write in its place. Readers see the old one or the new, whatever goes wrong."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("w", encoding="utf-8", newline="") as file:
-            file.write(text)
-            file.flush()
+        yield partial
+        with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
@@ -40,6 +44,10 @@ class Store:
                 "Use the version that wrote it, or choose another output."
             )
 
+    def lock(self) -> AbstractContextManager[object]:
+        """Held while the views of the store are made. Fits need no lock."""
+        return nullcontext() if self.output is None else FileLock(self.output / "store" / "lock")
+
     def save_cohort(self, cohort: CohortRecord) -> None:
         self.write("format", {"format": FORMAT})
         self.write(f"cohorts/{cohort.id}", _fields(cohort))
@@ -58,21 +66,19 @@ class Store:
         # Another command may have succeeded at what this one failed.
         if not fit.ok and (stored := self.fit(fit.key, fit.split)) and stored.ok:
             return
-        scores = {name: _fields(score) for name, score in fit.scores.items()}
-        self.write(_fit_name(fit.key, fit.split), _fields(fit) | {"scores": scores})
+        self.write(_fit_name(fit.key, fit.split), _fields(fit))
 
     def fit(self, key: str, split: int) -> Fit | None:
         record = self.read(_fit_name(key, split))
-        if record is None:
-            return None
-        return Fit(**record | {"scores": {name: Score(**score) for name, score in record["scores"].items()}})
+        return Fit(**record) if record else None
 
     def write(self, name: str, record: dict[str, Any]) -> None:
         text = json.dumps(record, separators=(",", ":"))
         if self.output is None:
             self._memory[name] = text
         else:
-            write_atomically(self.output / "store" / f"{name}.json", text)
+            with replacing(self.output / "store" / f"{name}.json") as partial:
+                partial.write_text(text, encoding="utf-8")
 
     def read(self, name: str) -> dict[str, Any] | None:
         """None for a record that is absent, or that a bad copy has cut short: it will be made again."""

@@ -1,0 +1,159 @@
+"""Digests of settings and code. Equal digests mean that a stored result may be reused."""
+
+import hashlib
+import inspect
+import json
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, partial
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+import coxbench
+from coxbench import registry
+
+# Too large to read at every start, and changed only by a release.
+_KNOWN_BY_VERSION = ("numpy", "pandas", "scipy", "sklearn", "sksurv")
+
+
+def digest(value: Any) -> str:
+    """Of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def describe(value: Any, *, code: bool = True, _within: tuple[int, ...] = ()) -> Any:
+    """An estimator, a function or a setting as JSON; with `code`, the digests of their source as well."""
+    if value is None or isinstance(value, str | bool | int | float):
+        return value
+    if id(value) in _within:
+        return "..."
+    inner = partial(describe, code=code, _within=(*_within, id(value)))
+    if isinstance(value, np.ndarray | np.generic):
+        return inner(value.tolist())
+    if isinstance(value, Path):
+        return str(value)
+    if isinstance(value, ModuleType):
+        return [value.__name__, code and module_code(value.__name__)]
+    if isinstance(value, type | FunctionType):
+        name = f"{value.__module__}.{value.__qualname__}"
+        return [name, inner(list(_code_behind(value)))] if code or "<" in name else name
+    if isinstance(value, CodeType):
+        return [value.co_code.hex(), value.co_names, inner(value.co_consts)]
+    if isinstance(value, partial):
+        return inner([value.func, value.args, value.keywords])
+    if hasattr(value, "get_params"):
+        return inner([type(value), value.get_params(deep=False)])
+    if callable(getattr(value, "digest", None)):
+        return str(value.digest())
+    if isinstance(value, Mapping):
+        return {str(key): inner(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(inner, value), key=repr)
+    if isinstance(value, list | tuple):
+        return [inner(item) for item in value]
+    if hasattr(value, "__wrapped__"):
+        return inner(value.__wrapped__)
+    return [inner(type(value)), _pickle_digest(value)]
+
+
+def _pickle_digest(value: Any) -> str:
+    import joblib
+
+    try:
+        return joblib.hash(value)
+    except Exception:  # what cannot be pickled has an address in its repr, so it is never taken for known
+        return repr(value)
+
+
+def _code_behind(thing: type | FunctionType) -> Iterator[Any]:
+    """Its module's digest or, for what a script, a notebook or a function defines, its own bytecode.
+
+    The rest of a script is left out, since editing its last line should not cost the finished fits.
+    """
+    if thing.__module__ != "__main__":
+        yield module_code(thing.__module__)
+    local = thing.__module__ == "__main__" or "<" in thing.__qualname__
+    if isinstance(thing, type):
+        yield thing.__bases__
+        if local:
+            for name, member in vars(thing).items():
+                if inspect.isfunction(member) or not name.startswith(("__", "_abc", "set_")):
+                    yield name, getattr(member, "fget", member)
+    elif local:
+        used = {name: thing.__globals__.get(name) for name in _names_in(thing.__code__)}
+        closure = inspect.getclosurevars(thing).nonlocals
+        yield from (thing.__code__, thing.__defaults__, thing.__kwdefaults__, used, closure)
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
+def module_code(name: str) -> str:
+    """The digest of a module's whole package or, for a loose file, of it and the loose files it imports."""
+    package = name.partition(".")[0]
+    file = getattr(sys.modules.get(name), "__file__", None)
+    if package in sys.stdlib_module_names or not file:
+        return ""
+    if package in _KNOWN_BY_VERSION:
+        return sys.modules[package].__version__
+    if package == "coxbench":
+        return _files_digest(Path(file).parent)
+    return digest(sorted(map(_files_digest, _sources(sys.modules[name], set()))))
+
+
+def _sources(module: ModuleType, found: set[Path]) -> set[Path]:
+    top = sys.modules.get(module.__name__.partition(".")[0], module)
+    file = Path(getattr(top, "__file__", None) or module.__file__ or "")
+    source = file.parent if file.name == "__init__.py" else file
+    if source not in found:
+        found.add(source)
+        for member in list(vars(module).values()):
+            home = inspect.getmodule(member) if callable(member) or inspect.ismodule(member) else None
+            if home and _is_users_own(home):
+                _sources(home, found)
+    return found
+
+
+def _is_users_own(module: ModuleType) -> bool:
+    file = getattr(module, "__file__", None)
+    if not file or module.__name__.partition(".")[0] in ("coxbench", "__main__"):
+        return False
+    return not any(
+        Path(file).is_relative_to(sysconfig.get_path(key)) for key in ("stdlib", "purelib", "platlib")
+    )
+
+
+def installed_code(things: Iterable[Any]) -> dict[str, str]:
+    """By module, the code of those classes and functions that reach a worker by name and not by value."""
+    modules = {thing.__module__ for thing in things} - {"__main__"}
+    sent = {path.resolve() for path in getattr(registry, "plugin_files", list)()}
+    files = {name: getattr(sys.modules.get(name), "__file__", None) for name in modules}
+    return {
+        name: module_code(name) for name, file in files.items() if file and Path(file).resolve() not in sent
+    }
+
+
+def framework_code(*parts: str) -> list[str]:
+    """Digests of the Cox numerics, and of these other folders or files of the framework."""
+    return [_files_digest(Path(coxbench.__file__).parent / part) for part in ("cox", *parts)]
+
+
+def fitting_code() -> list[str]:
+    """Of all that stands between a cohort and a fit, beside the method itself."""
+    return framework_code(
+        "models", "data/gene_ids.py", "data/gene_sets.py", "study/splits.py", "study/fitting.py"
+    )
+
+
+@cache  # read once, since a process goes on running the code that it imported
+def _files_digest(path: Path) -> str:
+    files = sorted(path.rglob("*.py")) if path.is_dir() else [path]
+    return digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file()])

@@ -1,0 +1,131 @@
+"""Settles what a study will do on one cohort, before anything is fitted."""
+
+import platform
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+
+from coxbench import registry
+from coxbench.data.cohort import Cohort
+from coxbench.errors import CoxbenchError
+from coxbench.metrics import Scorer
+from coxbench.study import DEFAULT_METHOD
+from coxbench.study.identity import describe, digest, fitting_code
+from coxbench.study.lineup import Model
+from coxbench.study.records import WHOLE_COHORT, CohortRecord, ModelRecord
+from coxbench.study.scoring import Scoring
+from coxbench.study.splits import Design, choose_design
+
+_LIBRARIES = ("coxbench", "numpy", "scipy", "pandas", "numba", "scikit-learn", "scikit-survival", "optuna")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol:
+    """How a cohort is split and its predictions judged. `metrics` of None means all that are registered."""
+
+    splits: int | str = 50
+    seed: int = 0
+    train_size: float | None = None
+    metrics: Sequence[str] | None = None
+    metric_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    horizons: Any = None
+    ties: str = "breslow"
+    primary: str = DEFAULT_METHOD
+
+
+@dataclass
+class Plan:
+    """A cohort in the order of its ids, its splits and metrics, and the models to fit: `estimators`, by key."""
+
+    cohort: Cohort
+    design: Design
+    splits: int
+    scoring: Scoring
+    record: CohortRecord
+    models: list[ModelRecord] = field(default_factory=list)
+    estimators: dict[str, Any] = field(default_factory=dict)
+
+    def add(self, model: Model, provenance: dict[str, Any]) -> ModelRecord:
+        """Adds it once, however often it is asked for, unless under a second label of the user's own."""
+        record = ModelRecord(
+            id=model.id,
+            key=digest([self.record.digest, asdict(self.design), describe(model.estimator), fitting_code()]),
+            label=model.label,
+            method=model.method,
+            covariates=model.covariates,
+            settings=model.settings,
+            baseline_id=model.baseline and model.baseline.id,
+            splits=self.splits,
+            whole=model.whole,
+            position=[time.time(), len(self.models)],
+            provenance=provenance | {"versions": versions()},
+        )
+        if twin := next((other for other in self.models if other.id == model.id), None):
+            if not model.named or any(other.label == model.label for other in self.models):
+                twin.whole |= model.whole
+                return twin
+            record.id = digest([model.id, model.label])
+        self.models.append(record)
+        self.estimators[record.key] = model.estimator
+        return record
+
+    def wanted(self) -> dict[int, list[str]]:
+        """The keys of the models to fit on each split."""
+        keys: dict[int, dict[str, None]] = {}
+        for model in self.models:
+            for split in range(WHOLE_COHORT if model.whole else 0, model.splits):
+                keys.setdefault(split, {})[model.key] = None
+        return {split: list(keys[split]) for split in sorted(keys)}
+
+
+def make_plan(cohort: Cohort, protocol: Protocol, source: dict[str, Any] | None = None) -> Plan:
+    """`source` says where the cohort was read from, so that a later edition replaces it in the results."""
+    if not isinstance(cohort, Cohort):
+        raise CoxbenchError(f"A study needs a coxbench.Cohort, not a {type(cohort).__name__}.")
+    if protocol.ties not in ("breslow", "efron"):
+        raise CoxbenchError(f"ties must be breslow or efron, not {protocol.ties!r}.")
+    order = np.argsort(cohort.X.index.to_numpy(dtype=str))
+    cohort = replace(cohort, X=cohort.X.iloc[order], y=cohort.y[order])
+    design, splits = choose_design(cohort, protocol.splits, protocol.seed, protocol.train_size)
+    scorer = Scorer(
+        dict.fromkeys(["deviance", *_listed(protocol.metrics)]),
+        cohort.y,
+        cohort.time_unit,
+        horizons=protocol.horizons,
+        ties=protocol.ties,
+        options=protocol.metric_options,
+    )
+    content, about = cohort.digest(), asdict(design) | {"ties": protocol.ties}
+    record = CohortRecord(
+        id=digest([source or [cohort.name, content], about]),
+        name=cohort.name,
+        digest=content,
+        source=source or {},
+        design=about,
+        ids=cohort.X.index.tolist(),
+        outcome={name: cohort.y[name].tolist() for name in cohort.y.dtype.names or ()},
+        genes=len(cohort.genes),
+        clinical=dict(cohort.recipe["covariates"]),
+        time_unit=cohort.time_unit,
+        notes=list(cohort.notes),
+        horizons=scorer.horizons,
+        metrics=describe(scorer.options, code=False),
+        primary=protocol.primary,
+    )
+    return Plan(cohort, design, splits, Scoring(scorer, cohort.y), record)
+
+
+def _listed(metrics: str | Iterable[str] | None) -> list[str]:
+    if metrics is None:
+        return list(registry.entries("metric"))
+    return [metrics] if isinstance(metrics, str) else list(metrics)
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES}

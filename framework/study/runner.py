@@ -1,0 +1,165 @@
+"""Fits what the store lacks, then brings the views of the store up to date."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from coxbench import registry
+from coxbench.data.export import write_csv
+from coxbench.errors import CoxbenchError
+from coxbench.study.fitting import Workload
+from coxbench.study.identity import installed_code
+from coxbench.study.plan import Plan
+from coxbench.study.pool import default_workers, run_locally
+from coxbench.study.records import Fit
+from coxbench.study.results import Study, read_study
+from coxbench.study.scoring import Scoring
+from coxbench.study.splits import is_count
+from coxbench.study.store import Store, replacing
+from coxbench.study.worker import Shipment, Task
+
+log = logging.getLogger("coxbench")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resources:
+    """Where fits run; never what they give.
+
+    workers: processes; None for one a core, and 0 for this very process, where a debugger works.
+    cluster: the address of a Dask scheduler, to use in their place.
+    time_limit: seconds for one model on one split, or None for no limit.
+    """
+
+    workers: int | None = None
+    cluster: str | None = None
+    time_limit: float | None = 3600
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and not is_count(self.workers):
+            raise CoxbenchError(
+                f"workers must be a count, not {self.workers!r}. Leave it out to use every core."
+            )
+        if self.time_limit is not None and not (
+            isinstance(self.time_limit, int | float) and self.time_limit > 0
+        ):
+            raise CoxbenchError(f"time_limit must be a positive number of seconds, not {self.time_limit!r}.")
+
+
+def register(plans: Sequence[Plan], store: Store) -> None:
+    """Enter the cohorts and models in the store, so that each fit counts from the moment it is stored."""
+    earlier = {cohort.id: cohort for cohort in store.cohorts()}
+    for plan in plans:
+        if (old := earlier.get(plan.record.id)) and old.digest != plan.record.digest:
+            log.info("The data of %s have changed: results from the earlier data are set aside.", old.name)
+        store.save_cohort(plan.record)
+        positions = {model.id: model.position for model in store.models(plan.record)}
+        for model in plan.models:
+            model.position = positions.get(model.id, model.position)
+            store.save_model(plan.record, model)
+
+
+def fit_missing(plans: Sequence[Plan], store: Store, resources: Resources) -> None:
+    """Fit every split that is absent from the store or failed last time."""
+    met: set[tuple[str, int]] = set()  # two plans share their fits where only the metrics differ
+    work = [(plan, tasks) for plan in plans if (tasks := list(_missing(plan, store, met)))]
+    count = sum(len(task.keys) for _, tasks in work for task in tasks)
+    if count < len(met):
+        log.info("%s of %s fits are in the store already.", f"{len(met) - count:,}", f"{len(met):,}")
+    if not work:
+        return
+    workloads = [(_workload(plan), tasks) for plan, tasks in work]
+    with _progress(count) as advance:
+
+        def keep(fit: Fit) -> None:
+            store.save_fit(fit)
+            advance()
+
+        if resources.workers == 0 and not resources.cluster:
+            for fit in (
+                f for load, tasks in workloads for task in tasks for f in load.fits(task.split, task.keys)
+            ):
+                keep(fit)
+            return
+        plugins = {str(path): path.read_bytes() for path in getattr(registry, "plugin_files", list)()}
+        batches = [(Shipment(_pickled(workload), plugins), tasks) for workload, tasks in workloads]
+        if resources.cluster:
+            from coxbench.study.cluster import run_on_cluster
+
+            used = [thing for plan, _ in work for thing in _code_in(plan)]
+            run_on_cluster(batches, keep, resources.cluster, resources.time_limit, installed_code(used))
+        else:
+            run_locally(batches, keep, resources.workers or default_workers(batches), resources.time_limit)
+
+
+def _missing(plan: Plan, store: Store, met: set[tuple[str, int]]) -> Iterator[Task]:
+    for split, keys in plan.wanted().items():
+        new = [key for key in keys if (key, split) not in met]
+        met.update((key, split) for key in new)
+        if lacking := [key for key in new if not ((fit := store.fit(key, split)) and fit.ok)]:
+            yield Task(split, lacking)
+
+
+def _workload(plan: Plan) -> Workload:
+    estimators = {key: _pickled(estimator) for key, estimator in plan.estimators.items()}
+    return Workload(plan.cohort, plan.design, plan.scoring, estimators)
+
+
+def _code_in(plan: Plan) -> Iterator[Any]:
+    yield from (getattr(function, "func", function) for function in plan.scoring.functions)
+    for estimator in plan.estimators.values():
+        yield from (
+            type(part) for part in (estimator, *estimator.get_params().values()) if hasattr(part, "fit")
+        )
+
+
+def _pickled(thing: Any) -> bytes:
+    try:
+        return cloudpickle.dumps(thing, protocol=5)
+    except Exception as error:
+        raise CoxbenchError(f"A method or metric cannot be sent to the workers: {error}.") from error
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[], None]]:
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_interactive) as bar:
+        task = bar.add_task("Fitting", total=total)
+        yield lambda: bar.advance(task)
+
+
+def gather(store: Store, scorings: dict[str, Scoring]) -> Study:
+    """Read the study, score what lacks these metrics (by cohort id), and write results.csv. Hold the lock."""
+    study = read_study(store)
+    for cohort in study.cohorts:
+        scoring = scorings.get(cohort.id)
+        for fit in (fit for model in cohort.models for fit in model.fits.values()):
+            if scoring and scoring.is_due(fit):
+                scoring.score(fit)
+                store.save_fit(fit)
+    if store.output:
+        with replacing(store.output / "results.csv") as partial:
+            write_csv(study.results, partial)
+    return study
+
+
+def failures(study: Study, asked: set[str]) -> tuple[list[str], bool]:
+    """A sentence for each model, among the keys asked for, that lacks a fit; and whether any is at fault."""
+    sentences, at_fault = [], False
+    for cohort in study.cohorts:
+        for model in (model for model in cohort.models if model.key in asked):
+            name, total = f"{cohort.name}: {model.label}", model.splits + model.whole
+            faults = [fit for fit in model.failed if not fit.declined]
+            if fits := faults or model.failed:
+                verb = "failed" if faults else "declined"
+                sentences.append(f"{name} {verb} {len(fits)} of {total} fits. {fits[0].reason}")
+            if model.missing:
+                sentences.append(f"{name} lacks {model.missing} of {total} fits.")
+            at_fault |= bool(faults or model.missing)
+    return sentences, at_fault

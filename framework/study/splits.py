@@ -1,0 +1,107 @@
+"""Training and test sets. Split i depends on the seed, i, the sorted ids, the events and the training size."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coxbench.data.cohort import Cohort
+from coxbench.data.outcome import Outcome, groups_of
+from coxbench.errors import CoxbenchError
+from coxbench.study.records import WHOLE_COHORT
+
+Rows = NDArray[np.intp]
+
+TRAIN_SHARE = 2 / 3
+MOST_SPLITS = 100_000
+
+
+@dataclass(frozen=True)
+class Design:
+    """How a cohort is split: at `random`, `by_group` with one left out at a time, or as `given` in the data."""
+
+    scheme: Literal["random", "by_group", "given"]
+    seed: int
+    train_size: int | None = None
+
+    def rows(self, cohort: Cohort, split: int) -> tuple[Rows, Rows]:
+        """Training and test rows of a cohort whose rows are in the order of their ids."""
+        if split == WHOLE_COHORT:
+            tested = np.zeros(len(cohort.y), dtype=bool)
+        elif self.scheme == "given":
+            tested = cohort.X.index.isin(cohort.test_ids or ())
+        elif self.scheme == "by_group":
+            tested = _units(cohort.y) == split
+        else:
+            tested = _draw(cohort.y, self.train_size or 0, np.random.default_rng(self._entropy(split, 0)))
+        return np.flatnonzero(~tested), np.flatnonzero(tested)
+
+    def fit_seed(self, split: int) -> int:
+        """For the folds and whatever else is random inside one training set."""
+        return int(self._entropy(split, 1).generate_state(1)[0] >> 1)
+
+    def _entropy(self, split: int, purpose: int) -> np.random.SeedSequence:
+        return np.random.SeedSequence(self.seed, spawn_key=(split - WHOLE_COHORT, purpose))
+
+
+def choose_design(
+    cohort: Cohort, splits: int | str, seed: int, train_size: float | None
+) -> tuple[Design, int]:
+    """The design that a user's settings ask for, and its number of splits."""
+    if not is_count(seed):
+        raise CoxbenchError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    if splits != "by_group" and not (is_count(splits) and 1 <= int(splits) <= MOST_SPLITS):
+        raise CoxbenchError(f"splits must be a count from 1 to {MOST_SPLITS:,}, or by_group, not {splits!r}.")
+    events, units = int(cohort.y["event"].sum()), int(_units(cohort.y).max()) + 1
+    if events < 2:
+        raise CoxbenchError(f"{cohort.name} has too few events ({events}) to both train and test a model.")
+    if splits == "by_group" and groups_of(cohort.y) is None:
+        raise CoxbenchError("splits=by_group needs groups: name their column with dataset.group.")
+    if units < 2:
+        raise CoxbenchError(f"All patients of {cohort.name} are in one group, so it cannot be split.")
+    if splits == "by_group":
+        return Design("by_group", int(seed)), units
+    if cohort.test_ids is not None:
+        return Design("given", int(seed)), 1
+    return Design("random", int(seed), _train_count(len(cohort.y), train_size)), int(splits)
+
+
+def is_count(value: object) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool) and int(value) >= 0
+
+
+def _train_count(patients: int, size: float | None) -> int:
+    size = TRAIN_SHARE if size is None else size
+    count = round(size * patients) if isinstance(size, float) and 0 < size < 1 else size
+    if not (is_count(count) and 2 <= count <= patients - 2):
+        raise CoxbenchError(
+            f"train_size={size!r} does not suit {patients} patients. "
+            f"Give a count from 2 to {patients - 2}, or a share such as 0.67."
+        )
+    return int(count)
+
+
+def _units(y: Outcome) -> Rows:
+    """Numbers what must stay together: each patient's group, or else the patient alone."""
+    groups = groups_of(y)
+    return np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+
+
+def _draw(y: Outcome, train_size: int, random: np.random.Generator) -> NDArray[np.bool_]:
+    """Marks a test set, drawn apart from the units with an event and from those without."""
+    units = _units(y)
+    sizes, has_event = np.bincount(units), np.bincount(units, weights=y["event"]) > 0
+    order = random.permutation(len(sizes))
+    with_event, without = order[has_event[order]], order[~has_event[order]]
+    test_size = len(y) - train_size
+
+    def first(candidates: Rows, patients: float, spare: int) -> Rows:
+        """The leading units whose patients come nearest to that number, with `spare` on either side."""
+        totals = np.concatenate([[0], np.cumsum(sizes[candidates])])
+        nearest = int(np.abs(totals - patients).argmin())
+        return candidates[: min(max(nearest, spare), len(candidates) - spare)]
+
+    tested = first(with_event, sizes[with_event].sum() * test_size / len(y), spare=1)
+    rest = first(without, test_size - sizes[tested].sum(), spare=0)
+    return np.isin(units, [*tested, *(rest if len(tested) or len(rest) else without[:1])])

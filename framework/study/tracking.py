@@ -1,0 +1,206 @@
+"""Mirrors a study in MLflow: a run for each cohort and model, with step = split.
+
+What a run lacks is worked out from the run itself, so the next pass completes one that was cut short.
+"""
+
+import json
+import math
+import re
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from numbers import Real
+from pathlib import Path
+from statistics import fmean, median
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from coxbench.data.export import write_csv
+from coxbench.errors import CoxbenchError
+from coxbench.study.identity import digest
+from coxbench.study.mlflow_client import experiment_name, open_experiment, server_uri, tracking_uri
+from coxbench.study.results import CohortResults, ModelResults, Study
+from coxbench.study.scoring import reason_for
+from coxbench.study.store import Store
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+
+Steps = dict[tuple[str, int], float]
+
+
+def track(study: Study, store: Store, files: Sequence[Path] = (), *, patient_rows: bool = False) -> None:
+    """Hold the store's lock. A file named `<cohort id>-<model id>` goes to that run, others to the primary's."""
+    assert study.output
+    ledger = store.read("tracking") or {"study": uuid.uuid4().hex}
+    target = digest([tracking_uri(study.output), experiment_name()])
+    state = digest([study.fingerprint, sorted(file.name for file in files), patient_rows])
+    if ledger.get(target) == state and (server_uri() or (study.output / "mlflow.db").exists()):
+        return
+    store.write("tracking", ledger | {target: None})
+    try:
+        _Mirror(*open_experiment(study.output), ledger["study"]).update(study, files, patient_rows)
+    except Exception as error:
+        raise CoxbenchError(
+            f"MLflow is not up to date. The results are stored: run the command again to log them. "
+            f"{reason_for(error)[:250]}"
+        ) from error
+    store.write("tracking", ledger | {target: state})
+
+
+class _Mirror:
+    def __init__(self, client: "MlflowClient", experiment: str, study_id: str) -> None:
+        self.client, self.experiment, self.study_id = client, experiment, study_id
+
+    def update(self, study: Study, files: Sequence[Path], patient_rows: bool) -> None:
+        runs, run_ids = {}, set()
+        for run in self._runs():
+            runs[run.data.tags["coxbench.model"], run.data.tags["coxbench.key"]] = run
+            run_ids.add(run.info.run_id)
+        stems = {_stem(cohort, model) for cohort in study.cohorts for model in cohort.models}
+        for cohort in study.cohorts:
+            for model in cohort.models:
+                own = [file for file in files if file.stem == _stem(cohort, model)]
+                if model is (cohort.primary_model or cohort.models[0]):
+                    own += [file for file in files if file.stem not in stems]
+                earlier = runs.get((_stem(cohort, model), model.key))
+                run_ids.discard(self._update_run(earlier, cohort, model, own, patient_rows))
+        for outdated in run_ids:
+            self.client.delete_run(outdated)
+
+    def _runs(self) -> Iterator["Run"]:
+        query, token = f"tags.`coxbench.study` = '{self.study_id}'", None
+        while True:
+            page = self.client.search_runs([self.experiment], query, page_token=token)
+            yield from page
+            if not (token := page.token):
+                return
+
+    def _update_run(
+        self,
+        run: "Run | None",
+        cohort: CohortResults,
+        model: ModelResults,
+        files: list[Path],
+        patient_rows: bool,
+    ) -> str:
+        from mlflow.entities import Metric, Param, RunTag
+
+        name, steps = f"{cohort.name}: {model.label}", _steps(model)
+        summary = _summary(model, steps)
+        stamps = [(file.name, file.stat().st_mtime_ns) for file in files]
+        state = digest([name, list(steps.items()), summary, stamps, patient_rows, bool(model.whole_fit)])
+        if run and run.data.tags.get("coxbench.state") == state:
+            return run.info.run_id
+        logged = self._logged(run) if run else {}
+        # A step cannot be taken back, so a run that holds an outdated value gives way to a new one.
+        if run is None or not all(
+            _same(value, steps.get(key)) for key, value in logged.items() if _per_split(key)
+        ):
+            identity = {"study": self.study_id, "model": _stem(cohort, model), "key": model.key}
+            marks = {f"coxbench.{key}": value for key, value in identity.items()}
+            run, logged = self.client.create_run(self.experiment, tags=marks, run_name=name), {}
+        # The latest step of a summary is the one that MLflow shows.
+        step = max((at + 1 for key, at in logged if not _per_split((key, at))), default=0)
+        changed = {
+            key: value for key, value in summary.items() if not logged or run.data.metrics.get(key) != value
+        }
+        new = {key: value for key, value in steps.items() if key not in logged}
+        new |= {(key, step): value for key, value in changed.items()}
+        run_id, now = run.info.run_id, int(time.time() * 1000)
+        tags = {"dataset": cohort.name, "label": model.label, "mlflow.runName": name}
+        tags |= {f"version.{library}": version for library, version in model.provenance["versions"].items()}
+        self.client.log_batch(
+            run_id,
+            metrics=[Metric(key, value, now, at) for (key, at), value in new.items()],
+            params=[
+                Param(key, value)
+                for key, value in _params(cohort, model).items()
+                if key not in run.data.params
+            ],
+            tags=[RunTag(key, value) for key, value in tags.items()],
+        )
+        with TemporaryDirectory() as folder:
+            _write_artifacts(Path(folder), cohort, model, patient_rows)
+            self.client.log_artifacts(run_id, folder)
+        for file in files:
+            self.client.log_artifact(run_id, str(file))
+        at_fault = any(not fit.declined for fit in model.failed)
+        self.client.set_terminated(
+            run_id, "FAILED" if at_fault else "KILLED" if model.missing else "FINISHED"
+        )
+        self.client.set_tag(run_id, "coxbench.state", state)
+        return run_id
+
+    def _logged(self, run: "Run") -> Steps:
+        histories = (self.client.get_metric_history(run.info.run_id, key) for key in run.data.metrics)
+        return {(metric.key, metric.step): metric.value for history in histories for metric in history}
+
+
+def _stem(cohort: CohortResults, model: ModelResults) -> str:
+    return f"{cohort.id}-{model.id}"
+
+
+def _per_split(key: tuple[str, int]) -> bool:
+    return key[0].startswith("split/")
+
+
+def _same(logged: float, value: float | None) -> bool:
+    return value is not None and (logged == value or (math.isnan(logged) and math.isnan(value)))
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[^\w.\- ]", "_", name)[:200]
+
+
+def _steps(model: ModelResults) -> Steps:
+    """MLflow would turn the infinite penalty of a model without genes into 1.8e308, so that is NaN."""
+    steps = {}
+    for fit in (fit for fit in model.fits.values() if fit.ok):
+        values = fit.complexity | fit.scores | {"seconds": fit.seconds, "selected_genes": fit.n_selected}
+        for name, value in values.items():
+            if isinstance(value, Real):
+                steps[f"split/{_key(name)}", fit.split] = float(value) if math.isfinite(value) else math.nan
+    return steps
+
+
+def _summary(model: ModelResults, steps: Steps) -> dict[str, float]:
+    columns: dict[str, list[float]] = {}
+    for (key, _), value in steps.items():
+        if not math.isnan(value):
+            columns.setdefault(key.removeprefix("split/"), []).append(value)
+    summary = {"splits_ok": sum(fit.ok for fit in model.fits.values()), "splits_failed": len(model.failed)}
+    return {
+        **summary,
+        **{f"median/{name}": median(values) for name, values in columns.items()},
+        **{f"mean/{name}": fmean(values) for name, values in columns.items()},
+    }
+
+
+def _params(cohort: CohortResults, model: ModelResults) -> dict[str, str]:
+    params = {"dataset": cohort.name, "method": model.method, "covariates": model.covariates}
+    about = {"data_hash": cohort.digest, "patients": len(cohort.ids), "genes": cohort.genes} | cohort.design
+    settings = {f"method.{name}": value for name, value in model.settings.items()}
+    return {_key(name): str(value)[:500] for name, value in (params | about | settings).items()}
+
+
+def _write_artifacts(folder: Path, cohort: CohortResults, model: ModelResults, patient_rows: bool) -> None:
+    """The cohort's notes and the reasons for failures stay behind, since they can name patients."""
+    (folder / "config.json").write_text(json.dumps(model.provenance, indent=2), encoding="utf-8")
+    fits = [fit for fit in model.fits.values() if fit.ok]
+    tables = {
+        "complexity": [{"split": fit.split} | fit.complexity for fit in fits if fit.trials],
+        "trials": [{"split": fit.split} | trial for fit in fits for trial in fit.trials or ()],
+        "pathways": (model.whole_fit and model.whole_fit.pathways) or [],
+        "risks": [
+            {"split": fit.split, "id": cohort.ids[row], "risk": risk}
+            for fit in (fits if patient_rows else ())
+            for row, risk in zip(fit.test_rows, fit.risk, strict=True)
+        ],
+    }
+    for name, rows in tables.items():
+        if rows:
+            write_csv(pd.DataFrame(rows), folder / f"{name}.csv")
