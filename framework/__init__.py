@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from coxbench.data.outcome import make_outcome
     from coxbench.metrics import Metric, Prediction, score
     from coxbench.models.base import make_method
+    from coxbench.models.pathways import PathwayModel, Supergenes
     from coxbench.models.screening import screen_genes
     from coxbench.study.api import run_study
     from coxbench.study.results import open_study
@@ -20,7 +21,9 @@ __all__ = [
     "CoxbenchError",
     "Declined",
     "Metric",
+    "PathwayModel",
     "Prediction",
+    "Supergenes",
     "Undefined",
     "hookimpl",
     "load_dataset",
@@ -34,6 +37,8 @@ __all__ = [
 
 # Imported on first use, so that `coxbench --help` waits for neither pandas nor scikit-learn.
 _HOMES = {
+    "Supergenes": "models.pathways",
+    "PathwayModel": "models.pathways",
     "screen_genes": "models.screening",
     "Metric": "metrics",
     "Prediction": "metrics",

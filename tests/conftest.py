@@ -11,6 +11,7 @@ import pytest
 import coxbench
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["COXBENCH_OFFLINE"] = "1"
 
 
 @pytest.fixture

@@ -54,9 +54,7 @@ class Baseline:
         if NO_STRATA in self.curves:
             strata = NO_STRATA
         if strata is None:
-            raise CoxbenchError(
-                f"The model is stratified: give each patient's stratum ({some(self.curves)})."
-            )
+            raise CoxbenchError(f"The model is stratified: give each patient's stratum ({some(self.curves)}).")
         labels = np.broadcast_to(np.asarray(strata, dtype=str), risk.shape)
         hazard = np.empty((len(risk), len(times)))
         for label in np.unique(labels):
@@ -74,6 +72,4 @@ class Baseline:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Baseline":
-        return cls(
-            {label: (np.array(c["time"], float), np.array(c["hazard"], float)) for label, c in stored.items()}
-        )
+        return cls({label: (np.array(c["time"], float), np.array(c["hazard"], float)) for label, c in stored.items()})

@@ -44,13 +44,15 @@ def newton(
             extend_factor(factor, j, 1e-13 * information[j, j] + rounding)
         step = solve_factored(factor, gradient, count)
         move, decrement = combine(step, variables), dot(step, gradient, count)
-        add_scaled(coef, 1.0, step, count)
-        add_scaled(eta, 1.0, move, patients)
+        # A longer step could leap so far along a direction of separation that it looked flat.
+        stride = _spread(sets, move)
+        length = min(1.0, max(4.0, _spread(sets, eta)) / stride)
+        add_scaled(coef, length, step, count)
+        add_scaled(eta, length, move, patients)
         if decrement < tolerance:
             # Under separation the gain dies away while the steps stay as long as ever.
-            objective, diverged = objective + decrement / 2, _spread(sets, move) > 0.1
+            objective, diverged = objective + decrement / 2, stride > 0.1
             break
-        length = 1.0
         while True:
             at = expand(sets, eta)
             reached = at.loglik - _penalty(precision, coef)
@@ -60,8 +62,6 @@ def newton(
             add_scaled(coef, -length, step, count)
             add_scaled(eta, -length, move, patients)
         objective = reached
-    # An overshoot along a direction of separation can also flatten it beyond what the factor resolves.
-    diverged = diverged or _spread(sets, eta) > 200.0
     return CoxFit(coef, eta, objective + _penalty(precision, coef), objective, information, diverged)
 
 
@@ -81,9 +81,7 @@ def _spread(sets: RiskSets, values: Floats) -> float:
     return high - low
 
 
-def fit_cox(
-    sets: RiskSets, variables: ArrayLike, prior: ArrayLike = 0.0, start: Floats | None = None
-) -> CoxFit:
+def fit_cox(sets: RiskSets, variables: ArrayLike, prior: ArrayLike = 0.0, start: Floats | None = None) -> CoxFit:
     """Fit variables × patients. `prior` is the precision of a normal prior, for all or for each."""
     variables = np.require(np.atleast_2d(variables), float, "CW")
     start = np.zeros(len(variables)) if start is None else start

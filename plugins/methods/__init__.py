@@ -3,7 +3,19 @@
 from coxbench import hookimpl
 from coxbench.hookspecs import Register
 
-_METHODS: dict[str, str] = {}
+_METHODS: dict[str, str] = {
+    "clinical": "Clinical",
+    "univariate": "Univariate",
+    "pcr": "PCR",
+    "spcr": "SupervisedPCR",
+    "pls": "PLS",
+    "spls": "SupervisedPLS",
+    "ridge": "Ridge",
+    "lasso": "Lasso",
+    "spca": "SupervisedPCA",
+    "pathway_spca": "PathwaySPCA",
+    "pathway_lasso": "PathwayLasso",
+}
 
 
 @hookimpl

@@ -52,9 +52,7 @@ def test_a_subset_of_rows_ignores_the_others():
     assert not np.delete(at.residual, rows).any()
 
 
-@pytest.mark.parametrize(
-    ("ties", "expected"), [("breslow", np.log((3 + np.sqrt(33)) / 2)), ("efron", 1.676857)]
-)
+@pytest.mark.parametrize(("ties", "expected"), [("breslow", np.log((3 + np.sqrt(33)) / 2)), ("efron", 1.676857)])
 def test_the_case_solved_by_hand(ties, expected):
     sets = risk_sets([9, 1, 6, 1, 8, 6], [1, 1, 1, 0, 0, 1], ties=ties)
     assert fit_cox(sets, [0, 1, 1, 1, 0, 0]).coef == pytest.approx([expected], abs=1e-6)
@@ -81,6 +79,4 @@ def test_a_factor_shrinks_to_that_of_the_smaller_matrix():
     for row in range(6):
         extend_factor(factor, row, 0.0)
     shrink_factor(factor, 2, 6)
-    np.testing.assert_allclose(
-        solve_factored(factor, np.ones(5), 5), np.linalg.solve(rest @ rest.T, np.ones(5))
-    )
+    np.testing.assert_allclose(solve_factored(factor, np.ones(5), 5), np.linalg.solve(rest @ rest.T, np.ones(5)))

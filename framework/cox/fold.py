@@ -1,0 +1,119 @@
+"""The rows that one fit may learn from, with their clinical model and gene screen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from coxbench.cox.algebra import Floats, Indices, dot, extend_factor, kernel
+from coxbench.cox.genes import Genes
+from coxbench.cox.likelihood import Expansion, RiskSets, expand, whiten, whiten_into
+from coxbench.cox.newton import fit_cox
+
+SEPARATION_PRIOR = 1.0  # the precision of N(0, 1), on standardised variables
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One candidate model. `eta` covers every training patient, held-out ones too."""
+
+    eta: Floats
+    gamma: Floats  # clinical coefficients
+    beta: Callable[[], Floats]  # gene weights; only the chosen candidate's are ever computed
+    separation: bool
+
+
+class ClinicalFit:
+    """The Cox model on the clinical variables alone, from which every method starts.
+
+    It works in the directions that these rows can identify, so a collinear column or an absent factor
+    level needs no care later. If it diverges, it and every model built on it get the separation prior.
+    """
+
+    def __init__(self, sets: RiskSets, z: Floats) -> None:
+        white = whiten(sets, expand(sets, np.zeros(z.shape[1])), z)
+        information, directions = np.linalg.eigh(white @ white.T)
+        self.basis: Floats = directions[:, information > 1e-10 * max(information.max(initial=0), 1)]
+        self.variables: Floats = self.basis.T @ z
+        self.fit = fit_cox(sets, self.variables)
+        self.separation = self.fit.diverged
+        self.precision = np.full(len(self.variables), SEPARATION_PRIOR * self.separation)
+        if self.separation:
+            self.fit = fit_cox(sets, self.variables, self.precision)
+        self.expansion = expand(sets, self.fit.eta)
+
+
+class Screen(NamedTuple):
+    """Each gene's score U and information I_gg − I_gz I_zz⁻¹ I_zg at the clinical fit."""
+
+    score: Floats
+    information: Floats
+
+    @property
+    def chi_square(self) -> Floats:
+        return self.score**2 / np.where(self.information > 0, self.information, np.inf)
+
+
+class Fold:
+    """Some rows of a training set: those in `sets`. `z` and `genes` keep all of its patients."""
+
+    def __init__(self, sets: RiskSets, z: Floats, genes: Genes) -> None:
+        self.sets, self.z, self.genes = sets, z, genes
+        self.rows: Indices = np.sort(sets.order).astype(np.intp)
+
+    @cached_property
+    def clinical(self) -> ClinicalFit:
+        return ClinicalFit(self.sets, self.z)
+
+    @cached_property
+    def screen(self) -> Screen:
+        clinical = self.clinical
+        at, information = clinical.expansion, clinical.fit.information
+        return Screen(*_screen(self.sets, at, clinical.variables, information, self.genes.values))
+
+    @cached_property
+    def ranking(self) -> Indices:
+        """Genes by their adjusted score test, best first."""
+        return np.argsort(-self.screen.chi_square)
+
+    def fit_without_genes(self) -> Fit:
+        clinical, count = self.clinical, self.genes.count
+        gamma = clinical.basis @ clinical.fit.coef
+        return Fit(clinical.fit.eta, gamma, lambda: np.zeros(count), clinical.separation)
+
+    def fit_with(self, features: Floats, gene_weights: Callable[[Floats], Floats]) -> Fit:
+        """The unpenalised fit on the clinical variables and a few features made of genes."""
+        clinical, size = self.clinical, len(self.clinical.variables)
+        variables, zeros = np.concatenate([clinical.variables, features]), np.zeros(len(features))
+        start = np.concatenate([clinical.fit.coef, zeros])
+        fit = fit_cox(self.sets, variables, np.concatenate([clinical.precision, zeros]), start)
+        separation = clinical.separation or fit.diverged
+        if fit.diverged:
+            variances = np.append(np.ones(size), features[:, self.rows].var(axis=1))
+            fit = fit_cox(self.sets, variables, SEPARATION_PRIOR * variances)
+        return Fit(fit.eta, clinical.basis @ fit.coef[:size], lambda: gene_weights(fit.coef[size:]), separation)
+
+
+@kernel
+def _screen(sets: RiskSets, at: Expansion, z: Floats, z_information: Floats, genes: Floats) -> tuple[Floats, Floats]:
+    size, (count, patients), rows = len(z), genes.shape, len(sets.order)
+    white_z, white = whiten(sets, at, z), np.empty(rows)
+    factor = np.zeros((size + 1, size + 1))
+    for k in range(size):
+        for j in range(k + 1):
+            factor[k, j] = z_information[k, j]
+        extend_factor(factor, k, 0.0)
+    score, information = np.zeros(count), np.zeros(count)
+    for gene in range(count):
+        values = genes[gene]
+        whiten_into(sets, at, values, white)
+        for k in range(size):
+            factor[size, k] = dot(white_z[k], white, rows)
+        factor[size, size] = unadjusted = dot(white, white, rows)
+        # The gene's pivot in the Cholesky factor is its information adjusted for z.
+        extend_factor(factor, size, 1e-11 * unadjusted + 1e-22 * dot(values, values, patients))
+        if factor[size, size] > 0.0:
+            score[gene], information[gene] = dot(values, at.residual, patients), factor[size, size] ** -2
+    return score, information

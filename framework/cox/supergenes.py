@@ -1,0 +1,195 @@
+"""The first supervised principal component of each of thousands of gene sets, each with its own threshold.
+
+A fold's scores are computed once for all sets. Inside a set the thresholds give nested lists of genes,
+so each leading eigenvector starts from the one before.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from coxbench.cox.algebra import Floats, Indices, add_scaled, combine, dot, kernel
+from coxbench.cox.fold import Fold
+from coxbench.cox.likelihood import Expansion, RiskSets
+from coxbench.cox.supervised import (
+    FEWEST_GENES,
+    THRESHOLDS,
+    HeldOut,
+    ascending,
+    count_above,
+    likelihood_ratio,
+    moderated_scores,
+    threshold_grid,
+)
+
+# While thresholds are compared: of an eigenvector's residual, and of a refit's Newton decrement.
+_VECTOR_TOLERANCE, _REFIT_TOLERANCE = 1e-4, 1e-2
+_FINAL_TOLERANCE = 1e-11
+
+
+def supergene_loadings(fold: Fold, members: Sequence[Indices], halves: Sequence[tuple[Fold, HeldOut]]) -> csr_array:
+    """Sets × genes: unit vectors, signed so that more is riskier.
+
+    A set's threshold maximises the geometric mean of the refitted statistic over `halves`, which split
+    the fold's rows. Without halves, every gene of a set is kept.
+    """
+    genes, starts = np.concatenate(members).astype(np.intp), np.cumsum([0, *map(len, members)])
+    thresholds = np.zeros(len(members))
+    if halves:
+        grids = _grids(genes, starts, *fold.screen)
+        totals, counts = np.zeros((2, *grids.shape))
+        for half, held_out in halves:
+            held = fold.genes.values.take(held_out.rows, axis=1)
+            _add_statistics(genes, starts, *half.screen, _own(half), held, grids, totals, counts, *held_out.model)
+        means = np.where(counts > 0, totals / np.maximum(counts, 1), -np.inf)
+        # Equal lists of genes tie, up to the tolerances, and the higher threshold wins.
+        best = np.argmax(means >= means.max(axis=1, keepdims=True) - 1e-9, axis=1)
+        thresholds = grids[np.arange(len(members)), best]
+    weights = _loadings(genes, starts, *fold.screen, _own(fold), thresholds)
+    loadings = csr_array((weights, genes, starts), shape=(len(members), fold.genes.count))
+    loadings.eliminate_zeros()
+    return loadings
+
+
+def _own(fold: Fold) -> Floats:
+    values = fold.genes.values.take(fold.rows, axis=1)
+    values -= values.mean(axis=1, keepdims=True)
+    return values
+
+
+@kernel
+def _strengths(genes: Indices, score: Floats, information: Floats) -> Floats:
+    return np.abs(moderated_scores(score[genes], information[genes]))
+
+
+@kernel
+def _grids(genes: Indices, starts: Indices, score: Floats, information: Floats) -> Floats:
+    grids = np.empty((len(starts) - 1, THRESHOLDS))
+    for index in range(len(grids)):
+        grid = threshold_grid(_strengths(genes[starts[index] : starts[index + 1]], score, information), FEWEST_GENES)
+        for step in range(THRESHOLDS):
+            grids[index, step] = grid[step]
+    return grids
+
+
+@kernel
+def _add_statistics(
+    genes: Indices,
+    starts: Indices,
+    score: Floats,
+    information: Floats,
+    own: Floats,
+    held: Floats,
+    grids: Floats,
+    totals: Floats,
+    counts: Floats,
+    sets: RiskSets,
+    variables: Floats,
+    precision: Floats,
+    start: Floats,
+    at: Expansion,
+) -> None:
+    """Add one half's log statistic, for each set and threshold, to `totals`."""
+    for index in range(len(grids)):
+        members = genes[starts[index] : starts[index + 1]]
+        strengths = _strengths(members, score, information)
+        ranked = members[ascending(-strengths)[: count_above(strengths, grids[index, -1])]]
+        values, held_values = _rows(own, ranked), _rows(held, ranked)
+        products, vector, work = _products(values), np.zeros(len(ranked)), np.empty((4, len(ranked)))
+        size, statistic = 0, 0.0
+        for step in range(THRESHOLDS):
+            passing = count_above(strengths, grids[index, step])
+            if passing < FEWEST_GENES:
+                continue
+            if passing > size:
+                size = passing
+                _leading_vector(values, products, size, vector, work, _VECTOR_TOLERANCE)
+                component = combine(vector, held_values)
+                for i in range(len(component)):
+                    variables[-1, i] = component[i]
+                statistic = np.log(likelihood_ratio(sets, variables, precision, start, at, _REFIT_TOLERANCE))
+            totals[index, step] += statistic
+            counts[index, step] += 1
+
+
+@kernel
+def _loadings(
+    genes: Indices, starts: Indices, score: Floats, information: Floats, own: Floats, thresholds: Floats
+) -> Floats:
+    weights = np.zeros(len(genes))
+    for index in range(len(thresholds)):
+        members = genes[starts[index] : starts[index + 1]]
+        strengths = _strengths(members, score, information)
+        ranks = ascending(-strengths)[: count_above(strengths, thresholds[index])]
+        size, ranked = len(ranks), members[ranks]
+        if size > 0:
+            values, vector = _rows(own, ranked), np.zeros(size)
+            _leading_vector(values, _products(values), size, vector, np.empty((4, size)), _FINAL_TOLERANCE)
+            sign = 1.0 if dot(vector, score[ranked], size) >= 0.0 else -1.0
+            for k in range(size):
+                weights[starts[index] + ranks[k]] = sign * vector[k]
+    return weights
+
+
+@kernel
+def _rows(matrix: Floats, chosen: Indices) -> Floats:
+    rows = np.zeros((len(chosen), matrix.shape[1]))
+    for k in range(len(chosen)):
+        add_scaled(rows[k], 1.0, matrix[chosen[k]], matrix.shape[1])
+    return rows
+
+
+@kernel
+def _products(values: Floats) -> Floats:
+    """Of the first genes, for as long as there are fewer genes than patients."""
+    first = values[: values.shape[1]]
+    return np.dot(first, first.T)
+
+
+@kernel
+def _multiply(values: Floats, products: Floats, size: int, vector: Floats, out: Floats) -> None:
+    """The first `size` genes' matrix of products, times a vector."""
+    if size <= len(products):
+        for j in range(size):
+            out[j] = dot(products[j], vector, size)
+    else:
+        component = combine(vector[:size], values)
+        for j in range(size):
+            out[j] = dot(values[j], component, len(component))
+
+
+@kernel
+def _leading_vector(values: Floats, products: Floats, size: int, x: Floats, work: Floats, tolerance: float) -> None:
+    """Turn `x`, a unit vector or zeros, into the leading eigenvector: conjugate gradients on the sphere."""
+    ax, p, ap, residual = work[0], work[1], work[2], work[3]
+    if dot(x, x, size) == 0.0:
+        x[0] = 1.0
+    _multiply(values, products, size, x, ax)
+    for iteration in range(5000):
+        quotient = dot(x, ax, size)
+        for j in range(size):
+            residual[j] = ax[j] - quotient * x[j]
+        if dot(residual, residual, size) <= (tolerance * quotient) ** 2:
+            return
+        if iteration == 0:
+            p[:size] = 0.0
+        else:
+            stiffness = max(quotient - dot(p, ap, size), 1e-12 * quotient)
+            conjugate = (dot(residual, ap, size) - quotient * dot(residual, p, size)) / stiffness
+            for j in range(size):
+                p[j] *= conjugate
+        add_scaled(p, 1.0, residual, size)
+        add_scaled(p, -dot(p, x, size), x, size)
+        shrink = 1.0 / np.sqrt(dot(p, p, size))
+        for j in range(size):
+            p[j] *= shrink
+        _multiply(values, products, size, p, ap)
+        # The best rotation in the plane of x and p solves a 2 × 2 eigenproblem.
+        coupling, gap = dot(p, ax, size), (quotient - dot(p, ap, size)) / 2
+        lead = abs(gap) + np.sqrt(gap * gap + coupling * coupling)
+        shrink = 1.0 / np.sqrt(lead * lead + coupling * coupling)
+        cosine, sine = (lead * shrink, coupling * shrink) if gap >= 0.0 else (coupling * shrink, lead * shrink)
+        for j in range(size):
+            x[j], p[j] = cosine * x[j] + sine * p[j], cosine * p[j] - sine * x[j]
+            ax[j], ap[j] = cosine * ax[j] + sine * ap[j], cosine * ap[j] - sine * ax[j]

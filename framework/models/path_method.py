@@ -1,0 +1,136 @@
+"""Methods that are a path of linear models, from which cross-validation picks one."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from coxbench.cox.components import Components
+from coxbench.cox.fold import Fit, Fold
+from coxbench.errors import CoxbenchError
+from coxbench.models.base import Method
+from coxbench.models.estimator import parameters
+from coxbench.models.model import Learned, Linear
+from coxbench.models.training import Training
+from coxbench.models.tuning import (
+    Axis,
+    Candidate,
+    Complexity,
+    Criterion,
+    CrossValidatedLikelihood,
+    Path,
+    best_of,
+    path_over,
+    walk,
+)
+
+Count = int | Sequence[int] | None
+Amount = float | Sequence[float] | None
+
+SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
+
+
+@parameters
+class PathMethod(Method):
+    """Each complexity is a parameter: tuned on its default axis when None, on a list when given one, else fixed.
+
+    Subclasses name their complexities in `no_genes`, and implement `axes` and `path`.
+    """
+
+    no_genes: ClassVar[Complexity]  # each complexity, with the value at which the model has no genes
+
+    def axes(self, training: Training) -> list[Axis]:
+        raise NotImplementedError
+
+    def path(self, folds: Sequence[Fold], final: bool) -> Path:
+        """The path over folds that share their genes. `final` is true for the refit on all training rows."""
+        raise NotImplementedError
+
+    def criterion(self, training: Training) -> Criterion:
+        return CrossValidatedLikelihood(training, training.pairs(self.cv, self.seed))
+
+    def learn(self, training: Training) -> Learned:
+        given = {name: self._given(name) for name in self.no_genes}
+        candidates: list[Candidate] = []
+        if not training.genes.values.any():
+            complexity = dict(self.no_genes)
+        elif all(isinstance(getattr(self, name), Real) for name in given):
+            complexity = {name: values[0] for name, values in given.items()}
+        else:
+            candidates = self._tune(training, given)
+            complexity = best_of(candidates).complexity
+        (fit,) = self._path([training.whole], True)(**complexity)
+        fit = fit or training.whole.fit_without_genes()
+        table = pd.DataFrame([{**c.complexity, "criterion": c.criterion} for c in candidates])
+        separation = fit.separation or (bool(candidates) and best_of(candidates).separation)
+        return Learned(Linear(fit.gamma, fit.beta()), complexity, separation, {"cv_results": table})
+
+    def _tune(self, training: Training, given: dict[str, list[float]]) -> list[Candidate]:
+        axes = [Axis(axis.name, given[axis.name]) if given[axis.name] else axis for axis in self.axes(training)]
+        criterion = self.criterion(training)
+        no_genes = None if any(given.values()) else dict(self.no_genes)
+        return walk(self._path(criterion.folds, False), criterion, axes, no_genes)
+
+    def _path(self, folds: Sequence[Fold], final: bool) -> Path:
+        """The method's path, which is neither built nor asked for a model without genes."""
+        paths: list[Path] = []
+
+        def fits(**complexity: float) -> Sequence[Fit | None]:
+            if any(complexity[name] == value for name, value in self.no_genes.items()):
+                return [fold.fit_without_genes() for fold in folds]
+            if not paths:
+                paths.append(path_over(folds, partial(self.path, final=final)))
+            return paths[0](**complexity)
+
+        return fits
+
+    def _given(self, name: str) -> list[float]:
+        """The values that the user set, simplest first."""
+        value: Any = getattr(self, name)
+        if value is None:
+            return []
+        values, is_count = list(np.ravel(value)), self.no_genes[name] == 0
+        if not values or not all(
+            isinstance(v, Real) and (v > 0 or (v == 0 and name != "penalty")) and (not is_count or v % 1 == 0)
+            for v in values
+        ):
+            kind = "a whole number, 0 or more" if is_count else "a positive number"
+            raise CoxbenchError(f"{name}={value!r} must be {kind}, a list of such, or None to tune it.")
+        return sorted(map(int if is_count else float, values), reverse=not is_count)
+
+
+def count_axis(name: str, default: int, training: Training) -> Axis:
+    """1 to `default` unpenalised gene terms, and on until the model's terms number half the events."""
+    most = min(max(training.events // 2 - len(training.z), 1), training.genes.count)
+    return Axis(name, range(1, min(default, most) + 1), range(default + 1, most + 1))
+
+
+def share_axis(training: Training) -> Axis:
+    return Axis("n_genes", sorted({max(round(share * training.genes.count), 1) for share in SHARES}))
+
+
+class ComponentPath:
+    """Cox fits on the first components of each fold's first genes.
+
+    `extractor(fold)` gives a function of (n_genes, n_components). At least `batch` components are
+    extracted at once, and serve every count up to that.
+    """
+
+    def __init__(
+        self, folds: Sequence[Fold], extractor: Callable[[Fold], Callable[[int, int], Components]], batch: int
+    ) -> None:
+        self._folds, self._batch = folds, batch
+        self._extractors = [extractor(fold) for fold in folds]
+        self._components: list[Components] = []
+        self._n_genes = self._extracted = 0
+
+    def __call__(self, n_components: int, n_genes: int | None = None) -> list[Fit]:
+        n_genes = self._folds[0].genes.count if n_genes is None else n_genes
+        if n_genes != self._n_genes or n_components > self._extracted:
+            self._extracted = n_components + self._batch - 1
+            self._components = [extract(n_genes, self._extracted) for extract in self._extractors]
+            self._n_genes = n_genes
+        return [found.fit(fold, n_components) for fold, found in zip(self._folds, self._components, strict=True)]

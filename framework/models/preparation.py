@@ -1,0 +1,210 @@
+"""From a table to the arrays that a model sees: encode, impute, collapse probes and scale."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from coxbench.cox.algebra import Floats, Indices, kernel
+from coxbench.data.expression import is_expressed
+from coxbench.errors import CoxbenchError, some
+
+
+def as_table(X: Any) -> pd.DataFrame:
+    """`X` as a DataFrame. An array's columns are named by position."""
+    if not isinstance(X, pd.DataFrame):
+        if np.ndim(X) != 2:
+            raise CoxbenchError("X must be a table with a row for each patient and a column for each variable.")
+        return pd.DataFrame(X, copy=False)
+    if not X.columns.is_unique:
+        raise CoxbenchError(f"Columns need distinct names. Repeated: {some(X.columns[X.columns.duplicated()])}.")
+    return X
+
+
+def _require(table: pd.DataFrame, columns: Sequence[Any], what: str) -> Indices:
+    positions = table.columns.get_indexer(columns)
+    if (positions < 0).any():
+        absent = pd.Index(columns)[positions < 0]
+        raise CoxbenchError(f"The data lacks {len(absent):,} of the model's {len(columns):,} {what}: {some(absent)}.")
+    return positions
+
+
+@dataclass(frozen=True)
+class ClinicalEncoding:
+    """Numbers stay as they are. A factor gets an indicator for each level after its first. All are standardised."""
+
+    levels: Mapping[Any, Sequence[str] | None]  # by column; None for a number
+    centre: Floats
+    scale: Floats
+
+    @classmethod
+    def learn(cls, table: pd.DataFrame, columns: Sequence[Any]) -> tuple["ClinicalEncoding", Floats]:
+        levels = {column: _levels(table[column]) for column in columns}
+        z = _encode(table, levels)
+        return cls(levels, *_centre_and_scale(z, True)), z
+
+    @property
+    def names(self) -> list[Any]:
+        names: list[Any] = []
+        for column, levels in self.levels.items():
+            names += [column] if levels is None else [f"{column}={level}" for level in levels[1:]]
+        return names
+
+    def apply(self, table: pd.DataFrame) -> Floats:
+        _require(table, list(self.levels), "clinical covariates")
+        return (_encode(table, self.levels) - self.centre[:, None]) / self.scale[:, None]
+
+
+def _levels(column: pd.Series) -> list[str] | None:
+    if is_numeric_dtype(column := column.infer_objects()):
+        return None
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    return [str(level) for level in column.cat.categories] if declared else sorted(set(column.dropna().astype(str)))
+
+
+def _encode(table: pd.DataFrame, levels_by_column: Mapping[Any, Sequence[str] | None]) -> Floats:
+    variables: list[Any] = []
+    for column, levels in levels_by_column.items():
+        given = table[column]
+        values = given if levels is not None else pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan)
+        lacking = given.isna().to_numpy() if levels is not None else ~np.isfinite(values)
+        if lacking.any():
+            raise CoxbenchError(
+                f"The covariate {column!r} has no {'number' if levels is None else 'value'} for the patients "
+                f"{some(table.index[lacking])}. Fill it in, or leave them out."
+            )
+        if levels is None:
+            variables.append(values)
+            continue
+        text = np.asarray(given, dtype=object).astype(str)
+        if unseen := sorted(set(text) - set(levels)):
+            raise CoxbenchError(
+                f"The covariate {column!r} has the level {some(unseen)}, which the model has not seen. "
+                f"It knows {some(levels, 12)}."
+            )
+        variables += [text == level for level in levels[1:]]
+    return np.array(variables, dtype=float).reshape(len(variables), len(table))
+
+
+@dataclass(frozen=True)
+class GeneScaling:
+    """Missing values take the training mean, a gene is the median of its probes, and genes are scaled."""
+
+    columns: pd.Index  # of the input, a gene's probes side by side
+    fill: Floats  # by column
+    probes: Indices  # by gene: how many columns it has
+    names: pd.Index
+    centre: Floats
+    scale: Floats
+
+    @classmethod
+    def learn(
+        cls,
+        table: pd.DataFrame,
+        columns: pd.Index,
+        standardize: bool,
+        gene_map: Mapping[Any, str] | None = None,
+    ) -> tuple["GeneScaling", Floats]:
+        if low_expression := table.attrs.get("low_expression"):
+            columns = columns[is_expressed(_read_genes(table, columns).T, low_expression)]
+        names, probes = columns, np.ones(len(columns), np.intp)
+        if gene_map is not None:
+            pairs = sorted(((gene_map[column], column) for column in columns.tolist() if column in gene_map), key=str)
+            columns, genes = pd.Index([column for _, column in pairs]), pd.Index([gene for gene, _ in pairs])
+            codes, names = genes.factorize()
+            probes = np.bincount(codes)
+        values = _read_genes(table, columns)
+        fill = _means(values)
+        _impute(values, fill, columns)
+        values = _collapse(values, probes)
+        return cls(columns, fill, probes, names, *_centre_and_scale(values, standardize)), values
+
+    def apply(self, table: pd.DataFrame) -> Floats:
+        values = _read_genes(table, self.columns)
+        _impute(values, self.fill, self.columns)
+        values = _collapse(values, self.probes)
+        values -= self.centre[:, None]
+        values /= self.scale[:, None]
+        return values
+
+    def keep(self, genes: np.ndarray) -> "GeneScaling":
+        """Only the genes where the mask is true."""
+        if genes.all():
+            return self
+        columns = np.repeat(genes, self.probes)
+        by_gene = {name: getattr(self, name)[genes] for name in ("probes", "names", "centre", "scale")}
+        return replace(self, columns=self.columns[columns], fill=self.fill[columns], **by_gene)
+
+
+def _read_genes(table: pd.DataFrame, columns: pd.Index) -> Floats:
+    """A copy that we may change, genes × patients."""
+    start = len(table.columns) - len(columns)
+    if start >= 0 and table.columns[start:].equals(columns):  # the usual layout needs no look-up and no second copy
+        genes = table.iloc[:, start:]
+    else:
+        genes = table.iloc[:, _require(table, columns, "genes")]
+    if not all(map(is_numeric_dtype, set(genes.dtypes.to_numpy()))):
+        genes = genes.infer_objects()
+        if text := [name for name, dtype in genes.dtypes.items() if not is_numeric_dtype(dtype)]:
+            raise CoxbenchError(
+                f"Genes must be numbers, and these columns are not: {some(text)}. "
+                "Name clinical covariates in `clinical`, and drop other columns."
+            )
+    return np.array(genes.to_numpy(float).T, order="C")
+
+
+def _impute(values: Floats, fill: Floats, columns: pd.Index) -> None:
+    for row in np.flatnonzero(~np.isfinite(values @ np.ones(values.shape[1]))):
+        if np.isinf(values[row]).any():
+            raise CoxbenchError(f"The gene {columns[row]!r} has an infinite value. Was it the log of zero?")
+        values[row, np.isnan(values[row])] = fill[row]
+
+
+def _collapse(values: Floats, probes: Indices) -> Floats:
+    if len(probes) == len(values):
+        return values
+    starts = np.cumsum(probes) - probes
+    genes = values[starts]
+    for count in np.unique(probes[probes > 1]):
+        genes[probes == count] = np.median(values[starts[probes == count, None] + np.arange(count)], axis=1)
+    return genes
+
+
+def standardise(values: Floats) -> Floats:
+    """Standardise each row in place, and return the scales."""
+    return _centre_and_scale(values, True)[1]
+
+
+@kernel
+def _means(values: Floats) -> Floats:
+    """Of each row's values that are present; 0 if none is."""
+    means = np.empty(len(values))
+    for row in range(len(values)):
+        total, count = 0.0, 0.0
+        for i in range(values.shape[1]):
+            present = values[row, i] == values[row, i]
+            total += values[row, i] if present else 0.0
+            count += 1.0 if present else 0.0
+        means[row] = total / max(count, 1.0)
+    return means
+
+
+@kernel
+def _centre_and_scale(values: Floats, standardize: bool) -> tuple[Floats, Floats]:
+    """In place, with the 1/n standard deviation. A row that is constant up to rounding becomes zeros."""
+    count, patients = values.shape
+    centre, scale = _means(values), np.ones(count)
+    for row in range(count):
+        mean, squares = centre[row], 0.0
+        for i in range(patients):
+            squares += (values[row, i] - mean) ** 2
+        deviation, factor = np.sqrt(squares / patients), 0.0
+        if deviation > 1e-12 * abs(mean):
+            scale[row] = deviation if standardize else 1.0
+            factor = 1.0 / scale[row]
+        for i in range(patients):
+            values[row, i] = (values[row, i] - mean) * factor
+    return centre, scale

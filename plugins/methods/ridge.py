@@ -1,0 +1,34 @@
+"""Ridge regression (Verweij and van Houwelingen 1994)."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from coxbench.cox.fold import Fold
+from coxbench.cox.ridge import RidgePath
+from coxbench.models.estimator import parameters
+from coxbench.models.path_method import Amount, PathMethod
+from coxbench.models.training import Training
+from coxbench.models.tuning import Axis, Complexity, Path
+
+
+@parameters
+class Ridge(PathMethod):
+    """Shrinks all gene weights: maximises l − (penalty/2)‖β‖².
+
+    penalty: on the scaled genes; tuned over 30 values and "no genes" (inf) when None.
+    """
+
+    penalty: Amount = None
+
+    no_genes: ClassVar[Complexity] = {"penalty": np.inf}
+
+    def axes(self, training: Training) -> list[Axis]:
+        # At this penalty the genes have about one degree of freedom.
+        information = training.genes.rotation.squares.sum() * training.events / training.genes.patients
+        penalties = (3 * information * 1e-4 ** (np.arange(50) / 29)).tolist()
+        return [Axis("penalty", penalties[:30], penalties[30:], smooth=True)]
+
+    def path(self, folds: Sequence[Fold], final: bool) -> Path:
+        return RidgePath(folds, tolerance=1e-9 if final else 1e-5)

@@ -1,0 +1,100 @@
+"""Supervised principal components (Bair and Tibshirani 2004), as R's superpc runs them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from coxbench.cox.components import Components, NestedPCA
+from coxbench.cox.fold import Fit, Fold
+from coxbench.cox.supervised import (
+    FEWEST_GENES,
+    HELD_OUT_FOLDS,
+    REPEATS,
+    HeldOut,
+    count_above,
+    moderated_scores,
+    threshold_grid,
+)
+from coxbench.errors import CoxbenchError
+from coxbench.models.estimator import parameters
+from coxbench.models.folds import IndexPair
+from coxbench.models.model import Learned
+from coxbench.models.path_method import Amount, PathMethod
+from coxbench.models.training import Training
+from coxbench.models.tuning import Axis, Complexity, Criterion, Path
+
+_PAPER_COMPONENTS = 3  # Chen and Wang refit three on the test rows
+
+
+@parameters
+class SupervisedPCA(PathMethod):
+    """Cox regression on the leading components of the genes whose moderated score passes a threshold.
+
+    threshold: on |U| / (√I + s₀); tuned over 20 values when None, and 0 keeps every gene.
+    n_components: fixed, since a refitted statistic only grows with it.
+    cv, repeats: the threshold maximises the geometric mean, over the held-out rows of these folds,
+        of the first component's refitted likelihood-ratio statistic.
+    """
+
+    threshold: Amount = None
+    n_components: int = 1
+    cv: int | Iterable[IndexPair] = HELD_OUT_FOLDS
+    repeats: int = REPEATS
+
+    own_folds = True
+    no_genes: ClassVar[Complexity] = {"threshold": np.inf}
+
+    def axes(self, training: Training) -> list[Axis]:
+        strengths = np.abs(moderated_scores(*training.whole.screen))
+        varying = strengths[strengths > 0]
+        return [Axis("threshold", threshold_grid(varying, 5).tolist() if len(varying) else [0.0])]
+
+    def criterion(self, training: Training) -> Criterion:
+        return _RefittedStatistic(training, training.pairs(self.cv, self.seed, self.repeats))
+
+    def path(self, folds: Sequence[Fold], final: bool) -> Path:
+        screened = [_Screened(fold) for fold in folds]
+        count, fewest = (self.n_components, 1) if final else (1, min(FEWEST_GENES, folds[0].genes.count))
+        return lambda threshold: [genes.fit(threshold, count, fewest) for genes in screened]
+
+    def learn(self, training: Training) -> Learned:
+        if not isinstance(self.n_components, int | np.integer) or self.n_components < 1:
+            raise CoxbenchError(f"n_components={self.n_components!r} must be a whole number, 1 or more.")
+        learned = super().learn(training)
+        loadings, scores = np.zeros((0, training.genes.count)), np.zeros(training.genes.count)
+        if training.genes.count:
+            screened = _Screened(training.whole)
+            scores = screened.scores
+            if found := screened.components(learned.complexity["threshold"], _PAPER_COMPONENTS, 1):
+                loadings = np.array([found.gene_weights(unit) for unit in np.eye(len(found.scores))])
+        details = {**learned.details, "scores": scores, "n_components": self.n_components}
+        return replace(learned, loadings=loadings, details=details)
+
+
+class _Screened:
+    def __init__(self, fold: Fold) -> None:
+        self._fold, self.scores = fold, moderated_scores(*fold.screen)
+        self._strengths = np.abs(self.scores)
+        self._pca = NestedPCA(fold, np.argsort(-self._strengths))
+
+    def components(self, threshold: float, count: int, fewest: int) -> Components | None:
+        passing = count_above(self._strengths, threshold)
+        return self._pca.components(passing, count) if passing >= fewest else None
+
+    def fit(self, threshold: float, count: int, fewest: int) -> Fit | None:
+        found = self.components(threshold, count, fewest)
+        return found.fit(self._fold, count) if found else None
+
+
+class _RefittedStatistic:
+    def __init__(self, training: Training, pairs: Sequence[IndexPair]) -> None:
+        self.folds, self._z = [training.fold(kept) for kept, _ in pairs], training.z
+        self._held_out = [HeldOut(training.risk_sets(rows, "efron"), training.z) for _, rows in pairs]
+
+    def score(self, index: int, fit: Fit) -> float:
+        return self._held_out[index].likelihood_ratio(fit.eta - fit.gamma @ self._z)
+
+    def pool(self, scores: Sequence[float]) -> float:
+        return float(np.exp(np.mean(np.log(scores))))

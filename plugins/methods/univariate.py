@@ -1,0 +1,35 @@
+"""Univariate selection (Bøvelstad, Nygård and Borgan 2009)."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from coxbench.cox.fold import Fit, Fold
+from coxbench.models.estimator import parameters
+from coxbench.models.path_method import Count, PathMethod, count_axis
+from coxbench.models.training import Training
+from coxbench.models.tuning import Axis, Complexity, Path
+
+
+@parameters
+class Univariate(PathMethod):
+    """Cox regression on the genes with the best score tests, adjusted for the clinical covariates.
+
+    n_genes: how many; tuned from 0 to 20 when None.
+    """
+
+    n_genes: Count = None
+
+    no_genes: ClassVar[Complexity] = {"n_genes": 0}
+
+    def axes(self, training: Training) -> list[Axis]:
+        return [count_axis("n_genes", 20, training)]
+
+    def path(self, folds: Sequence[Fold], final: bool) -> Path:
+        return lambda n_genes: [_fit_best(fold, n_genes) for fold in folds]
+
+
+def _fit_best(fold: Fold, n_genes: int) -> Fit:
+    best = fold.ranking[:n_genes]
+    return fold.fit_with(fold.genes.values[best], lambda coef: np.bincount(best, coef, fold.genes.count))
