@@ -15,6 +15,7 @@ from coxbench.data.outcome import Outcome
 from coxbench.errors import CoxbenchError, Declined
 from coxbench.models.base import Method
 from coxbench.models.folds import stratified_folds
+from coxbench.models.pathways import PathwayModel
 from coxbench.models.sharing import shared_work
 from coxbench.study.records import WHOLE_COHORT, Fit
 from coxbench.study.scoring import Scoring, reason_for
@@ -58,10 +59,11 @@ class Workload:
 
 def _seeded(estimator: Any, seed: int, folds: Callable[[int], Any]) -> Any:
     """Give it the split's folds and seed, unless the user has fixed their own."""
-    if is_count(estimator.cv) and estimator.cv > 1 and estimator.uses_genes and not estimator.own_folds:
-        estimator.set_params(cv=folds(estimator.cv))
-    if estimator.random_state in (None, Method.random_state):
-        estimator.set_params(random_state=seed)
+    method = estimator.estimator if isinstance(estimator, PathwayModel) else estimator
+    if is_count(method.cv) and method.cv > 1 and method.uses_genes and not method.own_folds:
+        method.set_params(cv=folds(method.cv))
+    if method.random_state in (None, Method.random_state):
+        method.set_params(random_state=seed)
     return estimator
 
 

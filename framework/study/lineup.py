@@ -10,15 +10,17 @@ from typing import Any
 
 from sklearn.base import clone
 
-import coxbench
 from coxbench import registry
 from coxbench.data.cohort import Cohort
 from coxbench.data.gene_sets import load_gene_sets
 from coxbench.errors import CoxbenchError, suggest
-from coxbench.models.base import COVARIATES, as_method, make_method
+from coxbench.models.base import Method, as_method, make_method
+from coxbench.models.estimator import COVARIATES
+from coxbench.models.pathways import PathwayMethod, PathwayModel
 from coxbench.study.identity import describe, digest
 
-SHARED = ("standardize", "ties", "cv", "random_state", "tuner", "trials")
+_SHARED = tuple(inspect.signature(Method).parameters)
+_PATHWAY_OPTIONS = [name for name in inspect.signature(PathwayMethod).parameters if name not in _SHARED]
 
 
 class NoCovariates(CoxbenchError):
@@ -46,7 +48,7 @@ class Request:
     label_shows: set[str] = field(default_factory=set)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Model:
     """An unfitted estimator and its names. `named` says that the label is the user's own."""
 
@@ -61,139 +63,130 @@ class Model:
     baseline: "Model | None"
 
 
-def parameters_of(estimator: Any) -> dict[str, Any]:
-    """By the names that users write, which for a wrapped estimator have no prefix."""
-    own = estimator.get_params(deep=False)
-    inner = own.pop("estimator", None) if _is_wrapper(estimator) else None
-    return own if inner is None else parameters_of(inner) | own
-
-
 def build_model(request: Request, cohort: Cohort) -> Model:
-    method, estimator = _estimator(request)
-    covariates = _covariates(estimator, request.covariates, cohort)
+    name, method, step = _unwrapped(request)
+    covariates = _covariates(method, request.covariates, cohort)
+    clinical = list(cohort.clinical) if method.clinical is None else method.clinical
+    estimator = method.set_params(covariates=covariates, clinical=clinical)
+    settings = {}
+    if step is not None and covariates != "clinical":
+        estimator, settings = _with_pathways(method, step)
+    settings = _changed(method) | settings
+    identity = digest(describe(estimator, code=False))
+    if isinstance(estimator, PathwayMethod):
+        # From here on the sets count by their content, and travel to the workers.
+        estimator.set_params(gene_sets=load_gene_sets(estimator.gene_sets))
+    return Model(
+        id=identity,
+        estimator=estimator,
+        method=name,
+        covariates=covariates,
+        settings=settings,
+        label=_label(request, name, ({"covariates": covariates} if method.uses_genes else {}) | settings),
+        named=bool(request.label),
+        whole=request.whole,
+        baseline=build_model(_without_genes(method), cohort) if covariates == "combined" else None,
+    )
+
+
+def parameters_of(method: Any) -> dict[str, Any]:
+    """By the names that users write, which for a third party's estimator have no prefix."""
+    own = method.get_params(deep=False)
+    if not _is_adapter(method):
+        return own
+    return own.pop("estimator").get_params(deep=False) | own
+
+
+def match_gene_sets(estimators: Iterable[Any], cohort: Cohort) -> None:
+    """Says how well each collection of gene sets matches. Raises where one does not suit the cohort."""
+    users = {one.gene_sets: one for one in estimators if isinstance(one, PathwayMethod)}
+    for gene_sets, estimator in users.items():
+        genes = estimator.prepare(cohort.X, cohort.y)[1].names
+        logging.getLogger("coxbench").info("%s: %s", cohort.name, load_gene_sets(gene_sets).match(genes).summary)
+
+
+def _unwrapped(request: Request) -> tuple[str, Any, Mapping[str, Any] | None]:
+    """The method's name, a copy of it with its parameters set, and the options of its pathway step."""
+    asked, step = request.method, request.pathways
+    if isinstance(asked, PathwayModel):
+        outer = asked.get_params(deep=False)
+        step = {name: outer[name] for name in _PATHWAY_OPTIONS}
+        shared = {name: outer[name] for name in _SHARED if outer[name] is not None}
+        asked = as_method(clone(asked.estimator)).set_params(**shared)
+    if not isinstance(asked, str) and (isinstance(asked, type) or not hasattr(asked, "fit")):
+        raise CoxbenchError(f"A method is a registered name or an estimator object, not {asked!r}.")
+    method = make_method(asked) if isinstance(asked, str) else as_method(clone(asked))
+    # Without genes nothing is scaled or tuned, so a sweep over such settings fits that model once.
+    idle = () if method.uses_genes else set(_SHARED) - {"ties"}
+    known = parameters_of(method)
+    given = {name: value for name, value in request.offered.items() if name in known and name not in idle}
+    if isinstance(asked, str):
+        return asked, make_method(asked, **given | dict(request.parameters)), step
+    return _registered_name(method), method.set_params(**given), step
+
+
+def _covariates(method: Any, asked: str | None, cohort: Cohort) -> str:
+    covariates = method.covariates or asked or ("combined" if cohort.clinical else "genomic")
+    if covariates not in COVARIATES:
+        raise CoxbenchError(f"There is no covariates={covariates}. {suggest(covariates, COVARIATES)}")
+    covariates = covariates if method.uses_genes else "clinical"
     if covariates != "genomic" and not cohort.clinical:
         raise NoCovariates(
             f"{cohort.name} has no clinical covariates, which a {covariates} model needs. "
             "Choose some with dataset.covariates, or set covariates=genomic."
         )
-    settings = _settings(method, estimator)
-    if request.pathways is not None and estimator.uses_genes and covariates != "clinical":
-        estimator = _with_pathways(estimator, request.pathways)
-        settings = _settings(method, estimator)
-    estimator.set_params(covariates=covariates, clinical=list(cohort.clinical) if estimator.clinical is None else estimator.clinical)
-    identity = digest(describe(estimator, code=False))
-    if "gene_sets" in estimator.get_params(deep=False):
-        # From here on the sets count by content, and travel to the workers.
-        estimator.set_params(gene_sets=load_gene_sets(estimator.gene_sets))
-
-    shown = {"covariates": covariates} if estimator.uses_genes else {}
-    shown = {
-        name: value
-        for name, value in (shown | settings).items()
-        if not request.label or name in request.label_shows
-    }
-    details = ", ".join(
-        value if name == "covariates" else f"{name}={_brief(value)}" for name, value in shown.items()
-    )
-    label = (request.label or method) + (f" ({details})" if details else "")
-    baseline = build_model(_without_genes(estimator), cohort) if covariates == "combined" else None
-    return Model(
-        identity, estimator, method, covariates, settings, label, bool(request.label), request.whole, baseline
-    )
+    return covariates
 
 
-def _estimator(request: Request) -> tuple[str, Any]:
-    is_name = isinstance(request.method, str)
-    if not is_name and (isinstance(request.method, type) or not hasattr(request.method, "fit")):
-        raise CoxbenchError(f"A method is a registered name or an estimator object, not {request.method!r}.")
-    estimator = make_method(request.method) if is_name else as_method(clone(request.method))
-    known = parameters_of(estimator)
-    # Without genes nothing is scaled or tuned, so a sweep over such settings fits that model once.
-    offered = {
-        name: value
-        for name, value in request.offered.items()
-        if name in known and (estimator.uses_genes or name == "ties" or name not in SHARED)
-    }
-    if is_name:
-        return request.method, make_method(request.method, **offered | dict(request.parameters))
-    return _registered_name(estimator), estimator.set_params(**offered)
+def _with_pathways(method: Any, options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The estimator, and the settings that the step adds. A pathway method has the step already."""
+    for name in options.keys() - set(_PATHWAY_OPTIONS):
+        raise CoxbenchError(f"There is no option pathways.{name}. {suggest(name, _PATHWAY_OPTIONS)}")
+    if isinstance(method, PathwayMethod):
+        return method.set_params(**options), {}
+    wrapped = PathwayModel(method, **options)
+    changed = {f"pathways.{name}": value for name, value in _changed(wrapped).items() if name != "gene_sets"}
+    return wrapped, {"pathways": describe(wrapped.gene_sets, code=False)} | changed
 
 
-def _covariates(estimator: Any, asked: str | None, cohort: Cohort) -> str:
-    covariates = estimator.covariates or asked or ("combined" if cohort.clinical else "genomic")
-    if covariates not in COVARIATES:
-        raise CoxbenchError(f"There is no covariates={covariates}. {suggest(covariates, COVARIATES)}")
-    return covariates if estimator.uses_genes else "clinical"
+def _without_genes(method: Any) -> Request:
+    if method.shrinks_clinical:
+        return Request(clone(method).set_params(covariates="clinical"))
+    return Request("clinical", offered={"ties": method.ties})
 
 
-def _with_pathways(estimator: Any, options: Mapping[str, Any]) -> Any:
-    own = estimator.get_params(deep=False)
-    if "gene_sets" not in own:
-        estimator = coxbench.PathwayModel(estimator).set_params(
-            **{name: own[name] for name in SHARED if name in own}
-        )
-    for name in options.keys() - (known := estimator.get_params(deep=False)).keys():
-        raise CoxbenchError(f"There is no option pathways.{name}. {suggest(name, known)}")
-    return estimator.set_params(**options)
+def _is_adapter(method: Any) -> bool:
+    return type(method).__module__.startswith("coxbench.models.") and hasattr(method, "estimator")
 
 
-def _without_genes(estimator: Any) -> Request:
-    method = estimator.estimator if _is_pathway_step(estimator) else estimator
-    if as_method(method).shrinks_clinical:
-        return Request(as_method(clone(method)).set_params(covariates="clinical", ties=estimator.ties))
-    return Request("clinical", offered={"ties": estimator.ties})
-
-
-def _is_wrapper(estimator: Any) -> bool:
-    return type(estimator).__module__.startswith("coxbench.models.") and hasattr(estimator, "estimator")
-
-
-def _is_pathway_step(estimator: Any) -> bool:
-    return _is_wrapper(estimator) and hasattr(estimator, "gene_sets")
-
-
-def _registered_name(estimator: Any) -> str:
-    while _is_wrapper(estimator):
-        estimator = estimator.estimator
-    kind = type(estimator)
+def _registered_name(method: Any) -> str:
+    kind = type(method.estimator if _is_adapter(method) else method)
     spelt = f"{kind.__module__}:{kind.__qualname__}"
     names = (name for name, entry in registry.entries("method").items() if entry.thing in (kind, spelt))
     return next(names, kind.__name__)
 
 
-def _settings(method: str, estimator: Any) -> dict[str, Any]:
-    """The parameters that differ from their defaults."""
-    if _is_pathway_step(estimator):
-        step = _changed(estimator)
-        source = describe(estimator.gene_sets, code=False)
-        step = {
-            name if name in SHARED else f"pathways.{name}": value
-            for name, value in step.items()
-            if name != "gene_sets"
-        }
-        return _settings(method, estimator.estimator) | {"pathways": source} | step
-    inner = _settings(method, estimator.estimator) if _is_wrapper(estimator) else {}
-    return inner | _changed(estimator)
-
-
 def _changed(estimator: Any) -> dict[str, Any]:
-    defaults = inspect.signature(type(estimator)).parameters
-    return {
-        name: describe(value, code=False)
-        for name, value in estimator.get_params(deep=False).items()
-        if name not in ("clinical", "covariates") and not (name == "estimator" and _is_wrapper(estimator))
-        if name not in defaults or describe(value, code=False) != describe(defaults[name].default, code=False)
-    }
+    """The parameters that differ from their defaults."""
+    defaults = {name: found.default for name, found in inspect.signature(type(estimator)).parameters.items()}
+    given = estimator.get_params(deep=False)
+    inner = given.pop("estimator") if _is_adapter(estimator) else None
+    changed = {} if inner is None or isinstance(estimator, PathwayModel) else _changed(inner)
+    for name, value in describe(given, code=False).items():
+        if name not in ("clinical", "covariates") and value != describe(defaults.get(name), code=False):
+            changed[name] = value
+    return changed
+
+
+def _label(request: Request, method: str, details: dict[str, Any]) -> str:
+    shown = [
+        value if name == "covariates" else f"{name}={_brief(value)}"
+        for name, value in details.items()
+        if not request.label or name in request.label_shows
+    ]
+    return (request.label or method) + (f" ({', '.join(shown)})" if shown else "")
 
 
 def _brief(value: Any) -> str:
     text = Path(value).name if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return text if len(text) <= 40 else digest(value)[:6]
-
-
-def match_gene_sets(estimators: Iterable[Any], cohort: Cohort) -> None:
-    """Says how well each collection of gene sets matches. Raises where one does not suit the cohort."""
-    users = {one.gene_sets: one for one in estimators if "gene_sets" in one.get_params(deep=False)}
-    for gene_sets, estimator in users.items():
-        genes = estimator.prepare(cohort.X, cohort.y)[1].names
-        logging.getLogger("coxbench").info("%s: %s", cohort.name, gene_sets.match(genes).summary)
