@@ -38,44 +38,30 @@ def cohort_fields(
     genes, table = join(expression, clinical, choices, notes)
     for option in ("time", "event"):
         if not listed(getattr(choices, option)):
-            raise CoxbenchError(
-                f"Name the {option} column in dataset.{option}: one of {some(table.columns, 20)}."
-            )
+            raise CoxbenchError(f"Name the {option} column in dataset.{option}: one of {some(table.columns, 20)}.")
     roles = _roles(table, choices)
     time_columns = [table[find_column(table, name, "the time")] for name in listed(choices.time)]
-    roles["time"], unit = read_times(
-        time_columns, choices.time_unit, _decimal(table, choices), choices.date_format
-    )
-    roles["event"] = read_events(
-        table[find_column(table, choices.event, "the event")], choices.event_value, notes
-    )
+    roles["time"], unit = read_times(time_columns, choices.time_unit, _decimal(table, choices), choices.date_format)
+    roles["event"] = read_events(table[find_column(table, choices.event, "the event")], choices.event_value, notes)
     covariates = read_covariates(table, choices, _decimal(table, choices))
     genes = read_values(genes, choices, notes)
     if not genes.shape[1]:
-        raise CoxbenchError(
-            "No genes are left. If one table holds everything, give it alone, with dataset.genes."
-        )
+        raise CoxbenchError("No genes are left. If one table holds everything, give it alone, with dataset.genes.")
     genes, table, roles, covariates = _complete(genes, table, roles, covariates, notes)
     if not roles["event"].any():
         raise CoxbenchError(f"None of the {len(roles):,} patients has an event. Check dataset.event_value.")
     y = make_outcome(roles["event"], roles["time"], stratum=roles.get("strata"), group=roles.get("group"))
     leaks.refuse_repeated_patients(table, roles.get("group"))
     if choices.covariates:
-        leaks.refuse_outcome_copies(
-            pd.get_dummies(covariates, prefix_sep="="), y, "It cannot be a covariate."
-        )
+        leaks.refuse_outcome_copies(pd.get_dummies(covariates, prefix_sep="="), y, "It cannot be a covariate.")
     if choices.transform in ("log2", "log_cpm"):
         leaks.refuse_outcome_copies(genes, y, "Name it in dataset.exclude.")
-    recipe = Recipe(
-        transform=choices.transform or "none", features=genes.shape[1], missing=list(choices.missing)
-    )
+    recipe = Recipe(transform=choices.transform or "none", features=genes.shape[1], missing=list(choices.missing))
     genes = transformed(genes, choices, notes)
     leaks.refuse_outcome_copies(genes, y, "Name it in dataset.exclude.")
     leaks.refuse_twins(genes, roles.get("group"))
     genes, low_expression = (genes, None) if choices.recipe else _usable(genes, choices, notes)
-    for name in covariates.select_dtypes("category").columns.difference(
-        list(choices.recipe.get("covariates", ()))
-    ):
+    for name in covariates.select_dtypes("category").columns.difference(list(choices.recipe.get("covariates", ()))):
         covariates[name] = covariates[name].cat.remove_unused_categories()
     ids = _distinct_ids(genes)
     return {
@@ -105,15 +91,11 @@ def patients_from_frames(
     """
     choices, notes = Choices.for_scoring(recipe, options), list[str]()
     if clinical is None and choices.covariates and not set(choices.covariates) & set(expression.columns):
-        raise CoxbenchError(
-            f"The model needs {some(choices.covariates)}. Give their table in dataset.clinical."
-        )
+        raise CoxbenchError(f"The model needs {some(choices.covariates)}. Give their table in dataset.clinical.")
     # A model without genes still has to find the patients in a lone table.
     genes, table = join(expression, clinical, choices, notes, known_genes or [""])
     if not genes.index.is_unique:
-        raise CoxbenchError(
-            f"Give each sample its own id: {some(genes.index[genes.index.duplicated()])} repeats."
-        )
+        raise CoxbenchError(f"Give each sample its own id: {some(genes.index[genes.index.duplicated()])} repeats.")
     covariates = read_covariates(table, choices, _decimal(table, choices))
     genes, _, roles, covariates = _complete(
         read_values(genes, choices, notes), table, _roles(table, choices), covariates, notes
@@ -133,9 +115,7 @@ def _roles(table: pd.DataFrame, choices: Choices) -> pd.DataFrame:
     for role in ("strata", "group", "split"):
         if names := listed(getattr(choices, role)):
             columns = [read_labels(table[find_column(table, name, f"dataset.{role}")]) for name in names]
-            roles[role] = [
-                None if pd.isna(list(row)).any() else "/".join(row) for row in zip(*columns, strict=True)
-            ]
+            roles[role] = [None if pd.isna(list(row)).any() else "/".join(row) for row in zip(*columns, strict=True)]
     return roles
 
 
@@ -153,15 +133,11 @@ def _complete(
         raise CoxbenchError(f"No patient is complete: of {len(table):,}, {reasons or 'none has an id'}.")
     if not left_out.any():
         return [genes, table, roles, covariates]
-    notes.append(
-        f"Left out {left_out.sum():,} incomplete patients ({reasons}): {some(table.index[left_out])}."
-    )
+    notes.append(f"Left out {left_out.sum():,} incomplete patients ({reasons}): {some(table.index[left_out])}.")
     return [frame[~left_out] for frame in (genes, table, roles, covariates)]
 
 
-def _usable(
-    genes: pd.DataFrame, choices: Choices, notes: list[str]
-) -> tuple[pd.DataFrame, tuple[float, float] | None]:
+def _usable(genes: pd.DataFrame, choices: Choices, notes: list[str]) -> tuple[pd.DataFrame, tuple[float, float] | None]:
     """Drop only the genes that no training set could use, so that test rows decide nothing."""
     highest, low_expression = np.fmax.reduce(genes.to_numpy(), axis=0), None
     keep = ~np.isnan(highest)
@@ -178,9 +154,7 @@ def _usable(
         raise CoxbenchError(f"No genes are left. {notes[-1]}")
     genes = genes if keep.all() else genes.loc[:, keep]
     if gaps := np.isnan(genes.to_numpy()).sum():
-        notes.append(
-            f"{gaps:,} missing expression values ({gaps / genes.size:.2%}) are imputed from training rows."
-        )
+        notes.append(f"{gaps:,} missing expression values ({gaps / genes.size:.2%}) are imputed from training rows.")
     return genes, low_expression
 
 
@@ -196,7 +170,5 @@ def _distinct_ids(genes: pd.DataFrame) -> pd.Index:
 def _test_ids(roles: pd.DataFrame, choices: Choices) -> list[str]:
     test = read_test_rows(roles["split"], str(choices.split), choices.test_value)
     if choices.group and (both := set(roles["group"][test]) & set(roles["group"][~test])):
-        raise CoxbenchError(
-            f"{choices.split!r} puts groups in both the train and test set: {some(sorted(both))}."
-        )
+        raise CoxbenchError(f"{choices.split!r} puts groups in both the train and test set: {some(sorted(both))}.")
     return roles.index[test].tolist()

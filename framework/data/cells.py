@@ -1,7 +1,9 @@
 """Cells as people type them: missing values in their many spellings, and numbers in any locale."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,20 +22,20 @@ _MISSING = re.compile(
 )
 _MISSING_NUMBER = {"none", "nd", "nil"}  # in a factor, these can be real levels
 _COMMA_IS_DECIMAL = re.compile(
-    r"[+-]?((\d{4,}|0?),\d+|[\d.]+,(\d{1,2}|\d{4,})|\d+(\.\d{3})+,\d+|\d,\d+[eE].+)"
+    r"[+-]?((\d{4,}|0?),\d+|[\d.]+,(\d{1,2}|\d{4,})|\d+(\.\d{3})+,\d+|\d,\d+[eE].+|\d+(\.\d{3}){2,})"
 )
 _POINT_IS_DECIMAL = re.compile(r"[+-]?((\d{4,}|0?)\.\d+|[\d,]+\.(\d{1,2}|\d{4,})|\d+(,\d{3})+(\.\d+|,\d{3}))")
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([. '’]\d{3})+(,\d*)?"),
 }
-_TYPOGRAPHY = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None})
+_TYPOGRAPHY = str.maketrans({"−": "-", "．": ".", "\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None})
 
 
 def as_text(cell: Any) -> str:
     """A cell as trimmed text. A number gets the spelling that a person would type: 7, not 7.0."""
     if isinstance(cell, str):
-        return cell.strip() if cell.isascii() else cell.translate(_TYPOGRAPHY).strip()
+        return cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell).translate(_TYPOGRAPHY).strip()
     if cell is None or cell is pd.NA or cell != cell:
         return ""
     return str(cell).removesuffix(".0")
@@ -67,22 +69,31 @@ def decimal_mark(cells: Sequence[str]) -> str | None:
     return None if commas == points else "," if commas > points else "."
 
 
+def may_be_thousands(cells: Sequence[str]) -> bool:
+    """Whether 1.234 may be a thousand and more: it stands among integers such as 873, and no 12.5."""
+    pointed = [cell for cell in cells if "." in cell and is_number(cell)]
+    integers = [int(cell) for cell in cells if cell.isdecimal()]
+    if not (pointed and integers and all(_GROUPED[","].fullmatch(cell) for cell in pointed)):
+        return False
+    return 100 <= max(integers) < 1000
+
+
 def as_numbers(cells: NDArray[Any], decimal: str | None, where: Callable[[int], str]) -> NDArray[np.float64]:
     """Floats, with NaN for missing cells. `decimal` settles 1,234; `where` names a flat position in errors."""
     if cells.dtype.kind in "biuf":
         return cells.astype(float, copy=False)
-    if decimal != ",":
-        try:
-            return cells.astype(float)
-        except (ValueError, TypeError):
-            pass
+    sample = texts(cells.flat[:10_000])
+    mark = decimal_mark(sample) or decimal
+    doubtful = "," + "." * may_be_thousands(sample) if mark is None else ""
+    if mark != "," and "." not in doubtful:
+        with suppress(ValueError, TypeError):
+            return np.where((cells == "") | (cells == "NA"), np.nan, cells).astype(float)
     codes, distinct = pd.factorize(cells.ravel(), use_na_sentinel=False)
     spellings = texts(distinct)
-    mark = decimal_mark(spellings[:10_000]) or decimal
     values = np.array([_number(text, mark or ".") for text in spellings])
     for code, text in enumerate(spellings):
-        if mark is None and "," in text and is_number(text):
-            problem = "where the comma may mark decimals or thousands. Set dataset.decimal to comma or point"
+        if any(sign in text for sign in doubtful) and is_number(text):
+            problem = "which may have decimals or thousands. Set dataset.decimal to comma or point"
         elif np.isnan(values[code]) and not is_missing_number(text):
             problem = "which is not a number. Correct it, or list it in dataset.missing"
         else:
@@ -99,9 +110,7 @@ def column_numbers(column: pd.Series, decimal: str | None) -> NDArray[np.float64
 
     numbers = as_numbers(column.to_numpy(), decimal, where)
     if np.isinf(numbers).any():
-        raise CoxbenchError(
-            f"{where(int(np.isinf(numbers).argmax()))} is infinite. Correct it, or leave it empty."
-        )
+        raise CoxbenchError(f"{where(int(np.isinf(numbers).argmax()))} is infinite. Correct it, or leave it empty.")
     return numbers
 
 
@@ -114,9 +123,7 @@ def find_column(table: pd.DataFrame, name: object, role: str) -> str:
     if not found:
         raise CoxbenchError(f"There is no column {str(name)!r} for {role}. {suggest(name, names[:5000])}")
     if len(found) > 1:
-        raise CoxbenchError(
-            f"{len(found)} columns are named {str(name)!r}. Rename all but the one for {role}."
-        )
+        raise CoxbenchError(f"{len(found)} columns are named {str(name)!r}. Rename all but the one for {role}.")
     return found[0]
 
 

@@ -30,9 +30,7 @@ def read_covariates(table: pd.DataFrame, choices: Choices, decimal: str | None) 
     declared = choices.categorical
     references = {
         find_column(table, name, "dataset.categorical"): listed(levels)
-        for name, levels in (
-            declared if isinstance(declared, Mapping) else dict.fromkeys(listed(declared))
-        ).items()
+        for name, levels in (declared if isinstance(declared, Mapping) else dict.fromkeys(listed(declared))).items()
     }
     trained = choices.recipe.get("covariates", {})
     covariates = {}
@@ -112,7 +110,9 @@ def _factor(column: pd.Series, first_levels: list[str]) -> pd.Categorical:
     levels: dict[str, str] = {}
     for text in [*first_levels, *sorted(counts, key=lambda text: (-counts[text], text))]:
         if not is_missing(text) or (text == "-" and minus_is_level):
-            levels.setdefault(_level_key(text), plain(text) if is_number(text) else text)
+            levels.setdefault(
+                _level_key(text), plain(text) if is_number(text) or plain(text) in ("true", "false") else text
+            )
     first = list(dict.fromkeys(levels[key] for key in map(_level_key, first_levels) if key in levels))
     categories = first + sorted(set(levels.values()) - set(first), key=_natural_order)
     level_of = {text: levels.get(_level_key(text)) for text in counts}
@@ -150,6 +150,4 @@ def _level_key(text: str) -> str:
 
 
 def _natural_order(level: str) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", level.casefold())] + [
-        level
-    ]
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", level.casefold())] + [level]

@@ -1,6 +1,7 @@
 """Events and follow-up times, as people write them."""
 
 import re
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -30,24 +31,20 @@ _WHOLE_DATE = re.compile(r"\d{8}|\d+\W+\w+\W+\d+.*|[a-zA-Z]+\W+\d+\w*\W+\d+.*|\d
 
 def read_events(column: pd.Series, event_value: object, notes: list[str]) -> NDArray[np.float64]:
     """1 for an event, 0 for a censored time and NaN where it is unknown."""
-    spellings = [plain(text) for text in texts(column)]
+    spellings = list(map(cache(plain), texts(column)))
     wanted = [plain(value) for value in listed(event_value)]
-    values = sorted({text for text in spellings if text in wanted or not is_missing_number(text)})
+    values = sorted({text for text in set(spellings) if text in wanted or not is_missing_number(text)})
     if not values:
         raise CoxbenchError(f"The event column {column.name!r} is empty for these patients.")
     if wanted:
         meanings = {value: int(any(_names(choice, value) for choice in wanted)) for value in values}
         for choice in wanted:
             if not any(_names(choice, value) for value in values):
-                raise CoxbenchError(
-                    f"No patient has {choice!r} in {column.name!r}, which holds {some(values)}."
-                )
+                raise CoxbenchError(f"No patient has {choice!r} in {column.name!r}, which holds {some(values)}.")
     else:
         meanings = _usual_meanings(values, str(column.name), has_gaps=not set(spellings) <= set(values))
     event, censored = ([value for value in values if meanings[value] == meaning] for meaning in (1, 0))
-    notes.append(
-        f"In {column.name}, an event is {some(event) or 'absent'}; censored is {some(censored) or 'absent'}."
-    )
+    notes.append(f"In {column.name}, an event is {some(event) or 'absent'}; censored is {some(censored) or 'absent'}.")
     return np.array([meanings.get(text, np.nan) for text in spellings], dtype=float)
 
 
@@ -69,9 +66,7 @@ def _usual_meanings(values: list[str], name: str, has_gaps: bool) -> dict[str, i
             )
         meanings[value] = int(1 in readings)
     if has_gaps and all(meanings.values()):
-        raise CoxbenchError(
-            f"{name!r} holds only events and empty cells. Fill in the censored patients with 0."
-        )
+        raise CoxbenchError(f"{name!r} holds only events and empty cells. Fill in the censored patients with 0.")
     return meanings
 
 
@@ -89,24 +84,18 @@ def read_times(
     else:
         raise CoxbenchError("dataset.time takes one column of numbers, or two of dates: [start,end].")
     if (negative := times < 0).any():
-        cases = (
-            f"{id} ({time:g})" for id, time in zip(columns[0].index[negative], times[negative], strict=True)
-        )
+        cases = (f"{id} ({time:g})" for id, time in zip(columns[0].index[negative], times[negative], strict=True))
         raise CoxbenchError(f"Follow-up time is negative for {some(cases)}. Correct it, or leave it empty.")
     return times, unit
 
 
-def _durations(
-    column: pd.Series, unit: str | None, decimal: str | None
-) -> tuple[NDArray[np.float64], str | None]:
+def _durations(column: pd.Series, unit: str | None, decimal: str | None) -> tuple[NDArray[np.float64], str | None]:
     if column.dtype.kind == "m":
         unit = unit or "days"
         return (column / pd.Timedelta(days=1)).to_numpy(float) * time_factor("days", unit), unit
     cells = texts(column)
     if any(_WHOLE_DATE.fullmatch(cell) and not is_number(cell) for cell in cells[:20]):
-        raise CoxbenchError(
-            f"{column.name!r} holds dates. Name both ends of follow-up: 'dataset.time=[start,end]'."
-        )
+        raise CoxbenchError(f"{column.name!r} holds dates. Name both ends of follow-up: 'dataset.time=[start,end]'.")
     stated = unit_in_name(str(column.name))
     parts = [re.fullmatch(r"(.*\d) ?([a-zA-Z]+)", cell) for cell in cells]
     if len(suffixes := {unit_in_name(f"{part[2]}") for part in parts if part}) == 1 and None not in suffixes:

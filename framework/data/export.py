@@ -16,9 +16,7 @@ def write_csv(frame: pd.DataFrame, path: str | Path, *, index: bool = False) -> 
     safe = frame.reset_index(drop=not index)
     for position, dtype in enumerate(safe.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            safe.isetitem(
-                position, np.array([_defuse(cell) for cell in safe.iloc[:, position]], dtype=object)
-            )
+            safe.isetitem(position, np.array([_defuse(cell) for cell in safe.iloc[:, position]], dtype=object))
     safe.columns = [_defuse(name) for name in safe.columns]
     safe.to_csv(path, index=False, lineterminator="\r\n")  # so that a lone CR in a cell is quoted too
 

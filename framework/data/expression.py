@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from coxbench.data.cells import as_numbers, is_missing, name_key, texts
+from coxbench.data.cells import as_numbers, is_missing, is_missing_number, is_number, name_key, texts
 from coxbench.data.choices import Choices
 from coxbench.data.ids import ID_COLUMN, has_labels, is_row_numbers
 from coxbench.errors import CoxbenchError, some
@@ -20,9 +20,7 @@ ANNOTATION = re.compile(
     r"(hugo|hgnc|gene)?symbol|(entrez|ensembl)(gene)?(id)?|gene(id|name|type|biotype)?|probe(set)?(id)?|idref"
     r"|name|description|chr|chromosome|start|end|strand|length|cytoband|locusid|transcriptid\(s\)|feature(id)?"
 )
-_TALLY = re.compile(
-    r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)|(Grand )?[Tt]otal:?|TOTAL|Sum|Mean|Average"
-)
+_TALLY = re.compile(r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)|(Grand )?[Tt]otal:?|TOTAL|Sum|Mean|Average")
 _DATE = re.compile(r"\d{1,2}-(Mar|Sep|Oct|Dec)(-\d+)?|\d{4}-\d\d-\d\d.*")
 
 
@@ -32,9 +30,7 @@ def with_labels(frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.set_axis(pd.Index(names, dtype=object), axis=1)
     ends = sorted({*range(len(names))[:10], *range(len(names))[-10:]})
     # In capitals, a short name may be a gene's.
-    described = [
-        i for i in ends if ANNOTATION.fullmatch(name_key(names[i])) and not re.fullmatch("[A-Z]{3}", names[i])
-    ]
+    described = [i for i in ends if ANNOTATION.fullmatch(name_key(names[i])) and not re.fullmatch("[A-Z]{3}", names[i])]
     if has_labels(frame):
         labels = texts(frame.index.get_level_values(0))
     else:
@@ -56,9 +52,7 @@ def _label_column(frame: pd.DataFrame, ends: list[int], described: list[int]) ->
     if ends and names[0] == "":
         first = texts(frame.iloc[:, 0])
         if is_row_numbers(first) or (1 in named and all(map(str.isdigit, first))):
-            worded = [
-                i for i in worded if i == 1 and not frame.iloc[:, 1].str.fullmatch(r"[-+\d.,eE]*").all()
-            ]
+            worded = [i for i in worded if i == 1 and not frame.iloc[:, 1].str.fullmatch(r"[-+\d.,eE]*").all()]
         else:
             return 0
     elif 0 in worded and frame.iloc[:, 0].astype(str).str.contains("[a-zA-Z]{2}").all():
@@ -66,7 +60,7 @@ def _label_column(frame: pd.DataFrame, ends: list[int], described: list[int]) ->
     if not named + worded:
         raise CoxbenchError(
             "The expression table has no ids, only row numbers, and tables are never joined by position. "
-            "Put the patients' ids or the genes' names in a first column with a heading, or in the index."
+            "Put the patients' ids or the genes' names in a first column with a heading, or in a named index."
         )
     return (named + worded)[0]
 
@@ -81,9 +75,7 @@ def read_values(frame: pd.DataFrame, choices: Choices, notes: list[str]) -> pd.D
         notes.append(f"Dropped {dropped.sum():,} features that are totals or have no name: {tallies}.")
         frame = frame.loc[:, ~dropped]
     if dates := [name for name in names if name[:1].isdigit() and _DATE.fullmatch(name)]:
-        notes.append(
-            f"A spreadsheet seems to have turned {len(dates):,} gene names into dates: {some(dates)}."
-        )
+        notes.append(f"A spreadsheet seems to have turned {len(dates):,} gene names into dates: {some(dates)}.")
 
     def where(position: int) -> str:
         row, column = divmod(position, frame.shape[1])
@@ -93,6 +85,8 @@ def read_values(frame: pd.DataFrame, choices: Choices, notes: list[str]) -> pd.D
     if choices.missing:
         codes = pd.to_numeric(pd.Series(choices.missing), errors="coerce").dropna().tolist()
         cells = np.where(frame.isin([*choices.missing, *codes]), np.nan, cells)
+    if cells.dtype == object and len(frame) > 2:
+        _refuse_text_columns(frame)
     values = as_numbers(cells, choices.decimal_mark or frame.attrs.get("decimal"), where)
     if (infinite := np.isinf(values)).any():
         raise CoxbenchError(
@@ -100,6 +94,15 @@ def read_values(frame: pd.DataFrame, choices: Choices, notes: list[str]) -> pd.D
             "Give the unlogged values with dataset.transform=log2, or leave such cells empty."
         )
     return pd.DataFrame(values, frame.index, frame.columns, copy=False)
+
+
+def _refuse_text_columns(frame: pd.DataFrame) -> None:
+    for position, cell in enumerate(texts(frame.iloc[0])):
+        if not (is_number(cell) or is_missing_number(cell)) and not any(map(is_number, texts(frame.iloc[:, position]))):
+            raise CoxbenchError(
+                f"{frame.columns[position]!r} holds text, such as {cell[:40]!r}, so not all columns are genes. "
+                "Say which are in dataset.genes, or name the others in dataset.exclude."
+            )
 
 
 def transformed(genes: pd.DataFrame, choices: Choices, notes: list[str]) -> pd.DataFrame:
@@ -118,9 +121,7 @@ def transformed(genes: pd.DataFrame, choices: Choices, notes: list[str]) -> pd.D
         values = np.maximum(values, 0)
         values += 1
         np.log2(values, out=values)
-        notes.append(
-            f"Expression is log2({'counts per million' if choices.transform == 'log_cpm' else 'value'} + 1)."
-        )
+        notes.append(f"Expression is log2({'counts per million' if choices.transform == 'log_cpm' else 'value'} + 1).")
         if negative:
             notes.append(f"{negative:.1%} of the values were negative and were read as 0.")
         genes = pd.DataFrame(values, genes.index, genes.columns, copy=False)
@@ -149,17 +150,13 @@ def _per_million(counts: pd.DataFrame, features_in_training: int) -> Matrix:
         )
     totals = np.nansum(counts.to_numpy(), axis=1, keepdims=True)
     if not totals.all():
-        raise CoxbenchError(
-            f"There are no counts at all for {some(counts.index[totals[:, 0] == 0])}. Remove them."
-        )
+        raise CoxbenchError(f"There are no counts at all for {some(counts.index[totals[:, 0] == 0])}. Remove them.")
     return counts.to_numpy() * (1e6 / totals)
 
 
 def _averaged(genes: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     means = genes.loc[:, genes.columns.duplicated(keep=False)].T.groupby(level=0).mean().T
-    notes.append(
-        f"Averaged the features that share a name, for {means.shape[1]:,} names: {some(means.columns)}."
-    )
+    notes.append(f"Averaged the features that share a name, for {means.shape[1]:,} names: {some(means.columns)}.")
     first = genes.loc[:, ~genes.columns.duplicated()]
     values = first.to_numpy(copy=True)
     values[:, first.columns.get_indexer(means.columns)] = means.to_numpy()
@@ -174,9 +171,7 @@ def is_expressed(values: NDArray[Any], low_expression: Sequence[float] | None) -
     return (values >= level).mean(axis=0) >= share
 
 
-def read_gene_map(
-    table: pd.DataFrame | Mapping[str, str], features: pd.Index, notes: list[str]
-) -> dict[str, str]:
+def read_gene_map(table: pd.DataFrame | Mapping[str, str], features: pd.Index, notes: list[str]) -> dict[str, str]:
     """Probe to gene, for the probes measured. A table's gene column is its Entrez id, symbol or next column."""
     if not isinstance(table, pd.DataFrame):
         table = pd.DataFrame(list(dict(table).items()), columns=["probe", "gene"])
@@ -185,21 +180,15 @@ def read_gene_map(
     measured = set(features.tolist())
     overlaps = [len(measured.intersection(column)) for column in columns]
     if len(columns) < 2 or not max(overlaps):
-        raise CoxbenchError(
-            f"The gene map needs a column of genes and one of probes such as {some(features, 3)}."
-        )
+        raise CoxbenchError(f"The gene map needs a column of genes and one of probes such as {some(features, 3)}.")
     probes = int(np.argmax(overlaps))
     names = [name_key(name) for name in texts(table.columns)]
     others = [position for position in range(len(columns)) if position != probes and names[position]]
     preferred = (r"entrez(gene)?(id)?", r"(gene|hugo|hgnc)?symbol", r"gene(id|name)?", ".*")
-    genes = next(
-        i for pattern in preferred for i in others or [1 - probes] if re.fullmatch(pattern, names[i])
-    )
+    genes = next(i for pattern in preferred for i in others or [1 - probes] if re.fullmatch(pattern, names[i]))
     targets: dict[str, set[str]] = {}
     for probe, gene in zip(columns[probes], columns[genes], strict=True):
         if probe in measured and not is_missing(gene):
             targets.setdefault(probe, set()).add(re.sub(r"^(\d+)\.0$", r"\1", gene))
-    notes.append(
-        f"The gene map's {table.columns[genes]} column covers {len(targets):,} of {len(measured):,} features."
-    )
+    notes.append(f"The gene map's {table.columns[genes]} column covers {len(targets):,} of {len(measured):,} features.")
     return {probe: " /// ".join(sorted(found)) for probe, found in targets.items()}

@@ -14,6 +14,8 @@ _IDENTIFIER = r"(id|identifier|barcode|name|no|number|code)"
 PATIENT_COLUMN = re.compile(rf"{_PATIENT}{_IDENTIFIER}?|pid")
 ID_COLUMN = re.compile(rf"({_PATIENT}|sample|array|submitter){_IDENTIFIER}?|p?id|barcode|gsm|geoaccession")
 _BARCODE = re.compile(r"(TCGA)[-._](\w\w)[-._]([A-Z0-9]{4})(?:[-._](\d\d).*)?", re.IGNORECASE)
+_PUNCTUATION = re.compile(r"[\W_]")
+_PADDING = re.compile(r"^x?0*(?=\d)")  # R puts an X before a digit, and Excel drops leading zeros
 _FIRST_NON_TUMOUR_CODE = "10"
 
 
@@ -45,8 +47,10 @@ def loose(id: str) -> str:
     """What is left of an id after R, Excel and TCGA's barcodes have each had their way with it."""
     if barcode := _BARCODE.fullmatch(id):
         id = "-".join(barcode.groups()[:3])
-    id = re.sub(r"[\W_]", "-", id.casefold().removeprefix("'"))
-    return re.sub(r"^x?0*(?=\d)", "", id)
+    id = id.casefold().removeprefix("'")
+    if not id.isalnum():
+        id = _PUNCTUATION.sub("-", id)
+    return _PADDING.sub("", id) if id[:1] in "x0" else id
 
 
 def one_tumour_each(ids: Sequence[str], table: str, notes: list[str]) -> dict[int, str]:
@@ -73,11 +77,10 @@ def one_tumour_each(ids: Sequence[str], table: str, notes: list[str]) -> dict[in
             f"{len(ids) - len(kept) - normal:,} further tumour samples, keeping each patient's lowest sample "
             "type, then first barcode."
         )
-    return {
-        row: kept[row]
-        for row in sorted(kept)
-        if kept[row] and (kept[row].isdigit() or not is_missing(kept[row]))
-    }
+    named = {row: kept[row] for row in sorted(kept) if not is_missing(kept[row])}
+    if len(named) < len(kept):
+        notes.append(f"{len(kept) - len(named):,} left out of the {table} table for having no id.")
+    return named
 
 
 def match_ids(samples: Sequence[str], patients: Sequence[str], notes: list[str]) -> dict[str, str]:
@@ -86,7 +89,7 @@ def match_ids(samples: Sequence[str], patients: Sequence[str], notes: list[str])
     matches = {id: id for id in exact}
     near: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, ids in enumerate((samples, patients)):
-        for id in dict.fromkeys(ids):
+        for id in dict.fromkeys(ids) if len(exact) < len(samples) else ():
             near[loose(id)][side].append(id)
     respelled, doubtful = [], []
     for ours, theirs in near.values():

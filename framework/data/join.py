@@ -1,5 +1,6 @@
 """Pairs each patient's expression with the same patient's clinical row."""
 
+import re
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
@@ -14,6 +15,10 @@ from coxbench.data.ids import has_labels, id_columns, loose, match_ids, one_tumo
 from coxbench.errors import CoxbenchError, some, suggest
 
 Tables = tuple[pd.DataFrame, pd.DataFrame]
+
+_CLINICAL_NAME = re.compile(
+    r"age|sex|gender|stage|grade|batch|site|time|event|status|(os|dss|dfs|rfs|pfs|pfi)([._ ].*)?"
+)
 
 
 def join(
@@ -52,7 +57,7 @@ def join(
 def _with_text_columns(table: pd.DataFrame) -> pd.DataFrame:
     """The table with text for headings, and a meaningful index as its first column."""
     if has_labels(table):
-        index = table.index.to_frame(index=False, allow_duplicates=True)
+        index = table.index.to_frame(index=False)
         index.columns = [name or "id" for name in table.index.names]
         index = index.loc[:, ~index.columns.isin(table.columns)] if table.index.name else index
         attrs, table = table.attrs, pd.concat([index, table.reset_index(drop=True)], axis=1)
@@ -76,9 +81,6 @@ def _two_tables(genes: pd.DataFrame, clinical: pd.DataFrame, choices: Choices, n
     id_column, genes = _orient(genes, clinical, choices)
     if choices.genes:
         genes = genes.loc[:, _selected(genes.columns, listed(choices.genes), "dataset.genes")]
-    if (shared := genes.columns.isin([*clinical.columns, *choices.columns])).any():
-        notes.append(f"Not taken as genes, being clinical columns too: {some(genes.columns[shared])}.")
-        genes = genes.loc[:, ~shared]
     samples = one_tumour_each(genes.index.tolist(), "expression", notes)
     patients = one_tumour_each(texts(clinical.iloc[:, id_column]), "clinical", notes)
     matches = match_ids(list(samples.values()), list(patients.values()), notes)
@@ -88,11 +90,34 @@ def _two_tables(genes: pd.DataFrame, clinical: pd.DataFrame, choices: Choices, n
     clinical = _one_row_each(clinical[clinical.index.isin(matches.values())], choices, notes)
     rows = np.array([row for row, id in samples.items() if id in matches])
     partners = clinical.index.get_indexer([matches[samples[row]] for row in rows])
-    order = np.argsort(partners, kind="stable")
-    if not np.array_equal(rows[order], np.arange(len(genes))):
-        genes = genes.iloc[rows[order]]
-    clinical = clinical.iloc[partners[order]]
-    return genes.set_axis(clinical.index), clinical
+    clinical = clinical.iloc[partners]
+    genes = (genes if len(rows) == len(genes) else genes.iloc[rows]).set_axis(clinical.index)
+    return _without_clinical_columns(genes, clinical, choices, notes), clinical
+
+
+def _without_clinical_columns(
+    genes: pd.DataFrame, clinical: pd.DataFrame, choices: Choices, notes: list[str]
+) -> pd.DataFrame:
+    """Drop clinical columns that strayed in. The gene TP53 stays, though a clinical TP53 gives its mutations."""
+    chosen = {name.casefold() for name in choices.columns}
+    columns = {name.casefold(): position for position, name in enumerate(clinical.columns) if name}
+    strays = []
+    for position, name in enumerate(genes.columns.tolist()):
+        key = name.casefold()
+        if name in choices.covariates or _CLINICAL_NAME.fullmatch(key):
+            strays.append(position)
+        elif key in columns:
+            ours, theirs = map(_rounded, (genes.iloc[:, position], clinical.iloc[:, columns[key]]))
+            if ours.equals(theirs) or (key in chosen and not name.isupper()) or name.islower():
+                strays.append(position)
+    if not strays:
+        return genes
+    notes.append(f"Not taken as genes, being clinical columns: {some(genes.columns[strays])}.")
+    return genes.iloc[:, np.delete(np.arange(genes.shape[1]), strays)]
+
+
+def _rounded(column: pd.Series) -> pd.Series:
+    return pd.Series(pd.to_numeric(texts(column), errors="coerce"), dtype=np.float32)
 
 
 def _orient(genes: pd.DataFrame, clinical: pd.DataFrame, choices: Choices) -> tuple[int, pd.DataFrame]:
@@ -103,7 +128,7 @@ def _orient(genes: pd.DataFrame, clinical: pd.DataFrame, choices: Choices) -> tu
     best = {}
     for genes_in, labels in sides.items():
         if choices.genes_in in (None, genes_in) and 0 < len(labels) <= 2 * limits.MAX_PATIENTS:
-            ours = {loose(label) for label in labels.tolist()}
+            ours = set(map(loose, labels.tolist()))
             column = max(keys, key=lambda i: len(keys[i] & ours))
             # Numeric ids also occur among Entrez ids, but make up far less of that side.
             best[genes_in] = (len(keys[column] & ours) ** 2 / len(ours), column)
@@ -124,9 +149,7 @@ def _orient(genes: pd.DataFrame, clinical: pd.DataFrame, choices: Choices) -> tu
 def _one_row_each(clinical: pd.DataFrame, choices: Choices, notes: list[str]) -> pd.DataFrame:
     if clinical.index.is_unique:
         return clinical
-    used = clinical[
-        list({find_column(clinical, name, "a role") for name in choices.columns if name != choices.id})
-    ]
+    used = clinical[list({find_column(clinical, name, "a role") for name in choices.columns if name != choices.id})]
     distinct = clinical[~used.reset_index(names="\0id").duplicated().to_numpy()]
     if not distinct.index.is_unique:
         raise CoxbenchError(
@@ -137,16 +160,12 @@ def _one_row_each(clinical: pd.DataFrame, choices: Choices, notes: list[str]) ->
     return distinct
 
 
-def _one_table(
-    table: pd.DataFrame, choices: Choices, notes: list[str], known_genes: Collection[str]
-) -> Tables:
+def _one_table(table: pd.DataFrame, choices: Choices, notes: list[str], known_genes: Collection[str]) -> Tables:
     id_column = _id_candidates(table, choices)[0]
     if choices.genes:
         is_gene = _selected(table.columns, listed(choices.genes), "dataset.genes")
     elif choices.transform == "log_cpm":
-        raise CoxbenchError(
-            "Counts per million sum over every gene: say which columns those are in dataset.genes."
-        )
+        raise CoxbenchError("Counts per million sum over every gene: say which columns those are in dataset.genes.")
     else:
         is_gene = table.columns.isin(list(known_genes))
     is_gene[id_column] = False

@@ -3,7 +3,7 @@
 import csv
 import logging
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
@@ -11,6 +11,7 @@ from coxbench.data.cells import is_missing, is_number, name_key, texts
 from coxbench.errors import CoxbenchError
 
 SAMPLE_ROWS = 200
+_SAMPLE_CHARACTERS = 300_000
 _DELIMITERS = "\t;,|"
 
 log = logging.getLogger("coxbench")
@@ -25,6 +26,26 @@ class Header:
 def is_comment(first_cell: str) -> bool:
     """`#` starts comments in cBioPortal's and GCT's files, `!` and `^` in GEO's."""
     return first_cell.lstrip('" ').startswith(("#", "!", "^"))
+
+
+def is_remark(row: Sequence[str], width: int) -> bool:
+    """Whether a row below the header is empty, a comment or a footnote. `#12` can be an id."""
+    filled = len(row) - row.count("")
+    if not filled or (is_comment(row[0]) and (len(row) != width or filled == 1 or row[0].startswith("# "))):
+        return True
+    return filled == 1 and width > 2 and (len(row) == 1 or " " in row[0])
+
+
+def first_lines(lines: Iterable[str]) -> list[str]:
+    """Any comments at the top, and enough of the other lines to see the layout."""
+    sample, rows, characters = [], 0, 0
+    for line in lines:
+        sample.append(line)
+        if line and not is_comment(line):
+            rows, characters = rows + 1, characters + len(line)
+        if rows == SAMPLE_ROWS or (rows > 5 and characters > _SAMPLE_CHARACTERS):
+            break
+    return sample
 
 
 def find_delimiter(lines: Sequence[str]) -> str:
@@ -44,7 +65,10 @@ def split_line(line: str, delimiter: str) -> list[str]:
         line = line.strip()
     elif '"' not in line:
         return line.split(delimiter)
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:  # cut at the wrong delimiter, a line is one cell that is too long
+        return [line]
 
 
 def find_header(rows: Sequence[Sequence[str]], source: str, wanted: Collection[str] = ()) -> Header:
@@ -84,11 +108,7 @@ def body_rows(rows: Sequence[list[str]], header: Header, source: str, is_whole: 
     """The rows below the header at its width, without empty rows, remarks and repeats of the header."""
     width, body, short = len(header.names), [], []
     for number, row in enumerate(rows[header.row + 1 :], header.row + 2):
-        filled = len(row) - row.count("")
-        if not filled or row == rows[header.row]:
-            continue
-        is_remark = is_comment(row[0]) and (len(row) != width or filled == 1 or row[0].startswith("# "))
-        if is_remark or (filled == 1 and width > 2 and (len(row) == 1 or " " in row[0])):
+        if is_remark(row, width) or row == rows[header.row]:
             continue
         if any(row[width:]):
             raise CoxbenchError(
@@ -101,7 +121,9 @@ def body_rows(rows: Sequence[list[str]], header: Header, source: str, is_whole: 
     if short == [len(rows)] and not is_whole:
         raise CoxbenchError(f"{source} stops in the middle of its last row. Copy it again, or complete the row.")
     if short:
-        log.warning(f"{len(short):,} rows of {source} end early, first row {short[0]}; their last cells count as empty.")
+        log.warning(
+            f"{len(short):,} rows of {source} end early, first row {short[0]}; their last cells count as empty."
+        )
     if not body:
         raise CoxbenchError(f"{source} has a header but no rows.")
     return body

@@ -14,9 +14,7 @@ from coxbench.errors import CoxbenchError, some
 _OUTCOME_CORRELATION = 0.95
 _TWIN_DISTANCE = 0.05  # squared, as a share of the usual squared distance to a close neighbour
 _BLOCK = 1_000_000  # cells handled at a time
-_GROUP_THEM = (
-    "They would leak across splits: keep one of each, or set dataset.group to a column that joins them."
-)
+_GROUP_THEM = "They would leak across splits: keep one of each, or set dataset.group to a column that joins them."
 
 
 def refuse_outcome_copies(features: pd.DataFrame, y: Outcome, mend: str) -> None:
@@ -27,12 +25,14 @@ def refuse_outcome_copies(features: pd.DataFrame, y: Outcome, mend: str) -> None
     targets = _unit_columns(targets.astype(float))
     # Among many genes, a small cohort reaches a high correlation by chance: ask for 7 standard errors too.
     limit = max(_OUTCOME_CORRELATION, np.tanh(7 / np.sqrt(max(len(y) - 3, 1))))
-    values, step = features.to_numpy(float), max(1, _BLOCK // len(y))
+    values, step = features.to_numpy(float), max(16, _BLOCK // 4 // len(y))
     for start in range(0, values.shape[1], step):
         block = values[:, start : start + step]
-        gaps = np.isnan(block)
-        for view in (block, gaps.astype(float)) if gaps.any() else (block,):
-            correlations = np.abs(targets.T @ _unit_columns(view))
+        has_gaps = np.isnan(block.sum())
+        for view in (_unit_columns(block), np.isnan(block).astype(float)) if has_gaps else (block,):
+            squares = np.einsum("ij,ij->j", view, view)
+            spread = squares - view.sum(axis=0) ** 2 / len(y)
+            correlations = np.abs(targets.T @ view) / np.sqrt(np.where(spread > 1e-12 * squares, spread, np.inf))
             if (copies := correlations.max(axis=0) > limit).any():
                 target = "time" if correlations[:, copies.argmax()].argmax() else "event"
                 raise CoxbenchError(
@@ -52,11 +52,7 @@ def refuse_repeated_patients(clinical: pd.DataFrame, groups: pd.Series | None) -
     for name, ids in columns.items():
         if len(set(ids)) == len(ids):
             continue
-        spread = (
-            pd.Series(range(len(ids)) if groups is None else groups.to_numpy())
-            .groupby(np.array(ids))
-            .nunique()
-        )
+        spread = pd.Series(range(len(ids)) if groups is None else groups.to_numpy()).groupby(np.array(ids)).nunique()
         if repeated := [id for id in spread.index[spread > 1] if not is_missing(id)]:
             raise CoxbenchError(f"Patients appear more than once ({name} {some(repeated)}). {_GROUP_THEM}")
 
@@ -75,20 +71,17 @@ def refuse_twins(genes: pd.DataFrame, groups: pd.Series | None) -> None:
 
 def _twins(values: NDArray[np.float64]) -> Iterator[tuple[int, int]]:
     patients = len(values)
-    sample = values[:, :: max(1, values.shape[1] // min(2000, max(200, 4 * _BLOCK // patients)))]
+    wanted = min(2000, max(100, _BLOCK // patients))
+    sample = np.ascontiguousarray(values[:, :: max(1, values.shape[1] // wanted)])
     # A few genes, or calls of 0 and 1, can agree in two patients by chance.
     if patients < 8 or sample.shape[1] < 10 or len(np.unique(sample[:200, :200])) < 20:
         return
     profiles = _unit_columns(sample).astype(np.float32)
     profiles -= profiles.mean(axis=1, keepdims=True)
-    usual = np.median(
-        np.partition(_squared_distances(profiles[:: max(1, patients // 50)], profiles), 5)[:, 5]
-    )
+    usual = np.median(np.partition(_squared_distances(profiles[:: max(1, patients // 50)], profiles), 5)[:, 5])
     limit = usual * (_TWIN_DISTANCE if sample.shape[1] >= 50 else _TWIN_DISTANCE / 50)
     # A random projection keeps distances well enough to rule out nearly every pair cheaply.
-    sketch = profiles @ np.random.default_rng(0).normal(scale=32**-0.5, size=(sample.shape[1], 32)).astype(
-        np.float32
-    )
+    sketch = profiles @ np.random.default_rng(0).normal(scale=32**-0.5, size=(sample.shape[1], 32)).astype(np.float32)
     step = max(1, _BLOCK // patients)
     for start in range(0, patients, step):
         distances = _squared_distances(sketch[start : start + step], sketch[start:])

@@ -12,6 +12,7 @@ MAX_FEATURES = 2_000_000
 BYTES_PER_NUMBER = 32
 BYTES_PER_TEXT_CELL = 160
 BYTES_PER_CHARACTER = 4
+BYTES_PER_PARQUET_COLUMN = 15_000
 
 _CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
@@ -20,16 +21,14 @@ def free_memory() -> int:
     """Bytes that this process may still take. psutil sees the host, not a container's limit."""
     limits = [path.read_text().strip() for path in _CONTAINER_LIMITS if path.exists()]
     used = psutil.Process().memory_info().rss
-    return min(
-        [psutil.virtual_memory().available, *(int(limit) - used for limit in limits if limit.isdigit())]
-    )
+    return min([psutil.virtual_memory().available, *(int(limit) - used for limit in limits if limit.isdigit())])
 
 
 def check_memory(needed: float, source: str) -> None:
     if needed > (free := free_memory()):
         raise CoxbenchError(
             f"{source} is too large: reading it takes about {needed / 1e9:,.1f} GB of memory, and "
-            f"{free / 1e9:,.1f} GB is free. Keep fewer features, save it as Parquet, or use a larger machine."
+            f"{free / 1e9:,.1f} GB is free. Keep fewer features, or use a larger machine."
         )
 
 

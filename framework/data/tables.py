@@ -4,25 +4,21 @@ import csv
 import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from coxbench.data import limits
-from coxbench.data.cells import decimal_mark, is_missing_number, is_number, name_key, texts
-from coxbench.data.layout import SAMPLE_ROWS, Header, body_rows, find_delimiter, find_header, is_comment, split_line
-from coxbench.data.text import opened, read_text
+from coxbench.data.cells import decimal_mark, name_key, texts
+from coxbench.data.layout import SAMPLE_ROWS, body_rows, find_delimiter, find_header, first_lines, is_comment
+from coxbench.data.matrix import plain_matrix
+from coxbench.data.text import decode, opened, read_text, read_utf8
 from coxbench.errors import CoxbenchError, some
 
-_SAMPLE_CHARACTERS = 2_000_000
-_BATCH_CHARACTERS = 16_000_000
-_MAX_LABEL_COLUMNS = 100
-_PLAIN_MISSING = ["", "NA", "NaN", "nan", "null", "NULL", "N/A", "n/a", "#N/A"]
+_LARGE_BYTES = 2_000_000  # below this, loading the compiled reader takes longer than it saves
 
 
 def read_table(path: str | Path, wanted: Collection[str] = ()) -> pd.DataFrame:
@@ -34,37 +30,23 @@ def read_table(path: str | Path, wanted: Collection[str] = ()) -> pd.DataFrame:
 def read_matrix(path: str | Path, decimal: str | None = None) -> pd.DataFrame:
     """Like `read_table`, and much faster for labels followed by plain numbers, which come as floats."""
     frame = _read_binary(path, ())
-    return parse_matrix(read_text(path), str(path), decimal) if frame is None else frame
+    return parse_matrix(read_utf8(path), str(path), decimal) if frame is None else frame
 
 
 def parse_table(text: str, source: str, wanted: Collection[str] = ()) -> pd.DataFrame:
+    limits.check_table(text.count("\n"), 1, source)
     lines = text.split("\n")
-    delimiter = find_delimiter(_sample(lines))
+    delimiter = find_delimiter(first_lines(lines))
     limits.check_memory(text.count(delimiter) * limits.BYTES_PER_TEXT_CELL, source)
     rows = list(_split_rows(lines, delimiter, source))
-    return _frame(rows, source, wanted, is_whole=not lines[-1], delimiter=delimiter)
+    return _frame(rows, source, wanted, is_whole=not lines[-1])
 
 
-def parse_matrix(text: str, source: str, decimal: str | None = None) -> pd.DataFrame:
-    lines = text.split("\n")
-    sample = _sample(lines)
-    delimiter = find_delimiter(sample)
-    rows = [split_line(line, delimiter) for line in sample]
-    header = find_header(rows, source)
-    body = [line for line in lines[header.row + 1 :] if line and not (line[0] in "#!" and delimiter not in line)]
-    limits.check_table(len(body), len(header.names), source)
-    try:
-        return _plain_matrix(header, rows[header.row + 1 :], body, delimiter, decimal)
-    except ValueError:
-        # Cell by cell is slow, but reads every spelling, and can say which cell is wrong.
-        return parse_table(text, source)
-
-
-def _sample(lines: list[str]) -> list[str]:
-    """The first lines: any comments, and enough of the rest to see the layout."""
-    start = next((i for i, line in enumerate(lines) if line and not is_comment(line)), 0)
-    lengths = np.cumsum([len(line) for line in lines[start : start + SAMPLE_ROWS]])
-    return lines[: start + max(6, int(np.searchsorted(lengths, _SAMPLE_CHARACTERS)))]
+def parse_matrix(text: str | bytes, source: str, decimal: str | None = None) -> pd.DataFrame:
+    data = text.encode() if isinstance(text, str) else text
+    frame = plain_matrix(data, source, decimal) if len(data) > _LARGE_BYTES else None
+    # Cell by cell is slow, but reads every spelling, and can say which cell is wrong.
+    return parse_table(decode(data), source) if frame is None else frame
 
 
 def _split_rows(lines: list[str], delimiter: str, source: str) -> Iterator[list[str]]:
@@ -83,68 +65,14 @@ def _split_rows(lines: list[str], delimiter: str, source: str) -> Iterator[list[
         raise CoxbenchError(f"A quote on line {start} of {source} is not closed. Close or remove it.") from None
 
 
-def _plain_matrix(
-    header: Header, sample: list[list[str]], lines: list[str], delimiter: str, decimal: str | None
-) -> pd.DataFrame:
-    """Raises ValueError unless every line is a few labels and then nothing but plain numbers."""
-    width = len(header.names)
-    sample = [row[: 2 * _MAX_LABEL_COLUMNS] for row in sample if len(row) == width]
-    worded = [
-        i
-        for i, cells in enumerate(islice(zip(*sample, strict=True), _MAX_LABEL_COLUMNS))
-        if not all(is_number(cell) or is_missing_number(cell) for cell in texts(cells))
-    ]
-    count = 1 + max([1 if header.names[0] == "" and width > 2 else 0, *worded])
-    decimal = decimal or decimal_mark([cell for row in sample for cell in row[count:]]) or "."
-    cell = rf'(?:"[^"]*"|[^"{re.escape(delimiter)}]*){re.escape(delimiter)}'
-    label_part = re.compile(f"(?:{cell}){{{count}}}")
-    labels, values = [], np.empty((len(lines), width - count))
-    step = max(1, _BATCH_CHARACTERS // len(lines[0])) if lines else 0
-    for start in range(0, len(lines), step):
-        numbers = []
-        for line in lines[start : start + step]:
-            if not (found := label_part.match(line)) or is_comment(line):
-                raise ValueError
-            labels.append(split_line(found[0][:-1], delimiter))
-            numbers.append(line[found.end() :])
-        values[start : start + step] = _parse_numbers(numbers, width - count, delimiter, decimal)
-    text = pd.DataFrame(labels, columns=header.names[:count], dtype=object)
-    frame = pd.concat([text, pd.DataFrame(values, columns=header.names[count:], copy=False)], axis=1)
-    frame.attrs = {"decimal": decimal} if decimal == "," else {}
-    return frame
-
-
-def _parse_numbers(lines: list[str], width: int, delimiter: str, decimal: str) -> NDArray[np.float64]:
-    """Parse all cells as one long column, since Arrow pays for each column and a matrix may have a million."""
-    from pyarrow import csv as arrow_csv
-
-    # Every line is closed by an infinity, which shows afterwards that it had the right number of cells.
-    column = "\ninf\n".join([*lines, ""]).encode().replace(delimiter.encode(), b"\n")
-    table = arrow_csv.read_csv(
-        pa.py_buffer(column),
-        arrow_csv.ReadOptions(column_names=["value"]),
-        arrow_csv.ParseOptions(delimiter="\x1f", ignore_empty_lines=False),
-        arrow_csv.ConvertOptions(
-            column_types={"value": pa.float64()}, null_values=_PLAIN_MISSING, decimal_point=decimal
-        ),
-    )
-    values = table["value"].to_numpy().reshape(len(lines), width + 1)
-    if not np.isinf(values[:, -1]).all():
-        raise ValueError
-    return values[:, :-1]
-
-
-def _frame(
-    rows: Sequence[list[str]], source: str, wanted: Collection[str], is_whole: bool = True, delimiter: str = ""
-) -> pd.DataFrame:
+def _frame(rows: Sequence[list[str]], source: str, wanted: Collection[str], is_whole: bool = True) -> pd.DataFrame:
     start = next((i for i, row in enumerate(rows) if any(row) and not is_comment(row[0])), 0)
     header = find_header(rows[: start + SAMPLE_ROWS], source, wanted)
     limits.check_table(len(rows), len(header.names), source)
     cells = np.array(body_rows(rows, header, source, is_whole), dtype=object)
     used = [i for i, name in enumerate(header.names) if name or cells[:, i].any()]
     frame = pd.DataFrame(cells[:, used], columns=pd.Index(header.names, dtype=object)[used], dtype=object)
-    proven = decimal_mark(cells[:SAMPLE_ROWS, :SAMPLE_ROWS].ravel().tolist())
-    frame.attrs = {"decimal": proven or ("." if delimiter == "" else None)}
+    frame.attrs = {"decimal": decimal_mark(cells[:SAMPLE_ROWS, :SAMPLE_ROWS].ravel().tolist())}
     return frame
 
 
@@ -166,6 +94,7 @@ def _read_parquet(file: BinaryIO, source: str) -> pd.DataFrame:
     try:
         stored = parquet.ParquetFile(file, thrift_string_size_limit=2**31 - 1, thrift_container_size_limit=2**24)
         limits.check_table(stored.metadata.num_rows, stored.metadata.num_columns, source)
+        limits.check_memory(stored.metadata.num_columns * limits.BYTES_PER_PARQUET_COLUMN, source)
         return stored.read().to_pandas()
     except (pa.ArrowException, OSError) as error:
         raise CoxbenchError(f"{source} is not a whole Parquet file ({error}). Copy it again.") from None
@@ -180,7 +109,7 @@ def _read_workbook(file: BinaryIO, source: str, wanted: Collection[str]) -> pd.D
         file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
         sheets = {
-            sheet.name: [texts(row) for row in book.get_sheet_by_name(sheet.name).to_python()]
+            sheet.name: [texts(row) for row in book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python()]
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible
         }
@@ -198,7 +127,9 @@ def _read_workbook(file: BinaryIO, source: str, wanted: Collection[str]) -> pd.D
             if large
             else f"{source} holds no table."
         )
-    return _frame(sheets[large[0]], source, wanted)
+    frame = _frame(sheets[large[0]], source, wanted)
+    frame.attrs["decimal"] = frame.attrs["decimal"] or "."  # as the numeric cells were spelled here
+    return frame
 
 
 def _check_workbook(archive: zipfile.ZipFile, source: str) -> None:

@@ -22,7 +22,7 @@ def opened(path: str | Path) -> Iterator[BinaryIO]:
     """The file, open for reading, with the usual failures turned into messages."""
     path = Path(str(path)).expanduser()
     try:
-        with path.open("rb") as file:
+        with path.open("rb", buffering=0) as file:
             yield file
     except FileNotFoundError:
         nearby = sorted(path.parent.glob("*.*"))[:1000]
@@ -36,17 +36,22 @@ def opened(path: str | Path) -> Iterator[BinaryIO]:
 
 def read_text(path: str | Path) -> str:
     """The text of a plain or gzipped file in any usual encoding, with `\\n` for every line end."""
+    return decode(read_utf8(path))
+
+
+def decode(data: bytes) -> str:
+    return data.decode().replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_utf8(path: str | Path) -> bytes:
     with opened(path) as file:
         data = _unpacked(file, str(path))
     if data.isascii() and b"\0" not in data:  # there is nothing to detect, and a matrix is large
-        text = data.decode()
-    elif match := min(from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5), key=_preference, default=None):
-        text = str(match).lstrip("\ufeff")
-    else:
-        text = "\0"
-    if "\0" in text:
+        return data
+    match = min(from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5), key=_preference, default=None)
+    if match is None or str(match)[:10_000].count("\0") > 100 or "\0" in str(match)[:20]:
         raise CoxbenchError(f"{path} is not a table. Save it as CSV, TSV (gzipped or not), xlsx or Parquet.")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return str(match).lstrip("\ufeff").replace("\0", "").encode()
 
 
 def _preference(match: CharsetMatch) -> tuple[bool, float, int]:
@@ -57,8 +62,12 @@ def _preference(match: CharsetMatch) -> tuple[bool, float, int]:
 def _unpacked(file: BinaryIO, source: str) -> bytes:
     size = file.seek(0, 2)
     file.seek(0)
-    stream = gzip.GzipFile(fileobj=file) if file.read(2) == b"\x1f\x8b" else file
+    is_packed = file.read(2) == b"\x1f\x8b"
     file.seek(0)
+    if not is_packed:
+        limits.check_memory(size * limits.BYTES_PER_CHARACTER, source)
+        return file.read()
+    stream = gzip.GzipFile(fileobj=file)
     chunks, total, lines = [], 0, 0
     while chunk := stream.read(_CHUNK):
         chunks.append(chunk)
