@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar, cast
 
 from platformdirs import user_cache_path
 
@@ -14,6 +15,7 @@ from coxbench.errors import CoxbenchError
 
 logger = logging.getLogger("coxbench")
 
+Content = TypeVar("Content")
 Check = Callable[[Path], object]
 """Raises `CoxbenchError`, with the reason, for a file that is not the one wanted."""
 
@@ -35,7 +37,7 @@ def git_blob(expected: str) -> Check:
 
 def _compare(found: str, expected: str) -> None:
     if found != expected:
-        raise CoxbenchError(f"Its hash is {found[:12]}, not {expected[:12]}: it is damaged or another file.")
+        raise CoxbenchError(f"The file's hash is {found[:12]}, not {expected[:12]}: it is damaged or another file.")
 
 
 def cache_folders() -> list[Path]:
@@ -53,12 +55,17 @@ def cached(name: str) -> Path | None:
 
 def fetch(url: str, name: str, check: Check) -> Path:
     """The cached file of this name, downloaded first if it is absent. `check` runs on it either way."""
+    fetch_and_read(url, name, check)
+    return cast(Path, cached(name))
+
+
+def fetch_and_read(url: str, name: str, read: Callable[[Path], Content]) -> Content:
+    """Like `fetch`, for a file that has no known hash: being readable is its check."""
     if path := cached(name):
         try:
-            check(path)
+            return read(path)
         except CoxbenchError as error:
-            raise CoxbenchError(f"Cannot use {path}. {error} Delete it, or replace it with {url}") from None
-        return path
+            raise CoxbenchError(f"Cannot use {path}. {error} To fetch {url} anew, delete it.") from None
     folders = cache_folders()
     by_hand = f"Download {url} and save it as {folders[0] / name}"
     if os.environ.get("COXBENCH_OFFLINE", "") not in ("", "0"):
@@ -67,25 +74,32 @@ def fetch(url: str, name: str, check: Check) -> Path:
         folders[-1].mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folders[-1], prefix=".download-") as scratch:
             partial = Path(scratch, name)
-            _download(url, partial)
-            check(partial)
-            return partial.replace(folders[-1] / name)
-    except (CoxbenchError, OSError) as error:
-        kind = NotOnServer if isinstance(error, NotOnServer) else CoxbenchError
-        raise kind(f"Could not download {name}. {str(error).rstrip('.')}. {by_hand}") from None
+            _download(url, partial, by_hand)
+            try:
+                content = read(partial)
+            except CoxbenchError as error:
+                reason = str(error).replace(str(partial), name)
+                raise CoxbenchError(f"{reason} The download from {url} was not kept.") from None
+            partial.replace(folders[-1] / name)
+    except OSError as error:
+        raise CoxbenchError(
+            f"Cannot save {name} in {folders[-1]}: {error.strerror}. Set COXBENCH_DATA to another folder."
+        ) from None
+    return content
 
 
-def _download(url: str, target: Path) -> None:
+def _download(url: str, target: Path, by_hand: str) -> None:
     import pooch
     import requests
 
     logger.info("Downloading %s", url)
     try:
         pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), chunk_size=2**16)(url, target, None)
-    except requests.HTTPError as error:
-        status = error.response.status_code
-        raise (NotOnServer if status == 404 else CoxbenchError)(f"The server answered {status}.") from None
-    except requests.exceptions.ChunkedEncodingError:
-        raise CoxbenchError("The download was cut off.") from None
     except requests.RequestException as error:
-        raise CoxbenchError(f"The connection failed ({type(error).__name__}).") from None
+        status = None if error.response is None else error.response.status_code
+        if isinstance(error, requests.exceptions.ChunkedEncodingError):
+            reason = "the transfer was cut off"
+        else:
+            reason = f"the server answered {status}" if status else f"no connection ({type(error).__name__})"
+        kind = NotOnServer if status == 404 else CoxbenchError
+        raise kind(f"Could not get {target.name}: {reason}. {by_hand}") from None

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coxbench.data.gene_ids import HUMAN, gene_keys, symbol_of
+from coxbench.data.text import read_text
 from coxbench.errors import CoxbenchError, some
 
 # Well above the 8% of the lymphoma array's clone numbers that pass for Entrez ids in GO.
@@ -91,9 +92,7 @@ def load_gene_sets(source: GeneSetSource = "go_bp") -> GeneSets:
     if source == "go_bp":
         return _go_bp()
     if not isinstance(source, str | os.PathLike) or not (path := Path(source).expanduser()).is_file():
-        raise CoxbenchError(
-            f"gene_sets must be go_bp, a GMT file or a mapping from names to genes. {str(source)[:200]!r} is none."
-        )
+        raise CoxbenchError(f"There is no file {str(source)[:200]!r}. gene_sets takes go_bp, a GMT file or a mapping.")
     status = path.stat()
     return _read_gmt(path.resolve(), status.st_mtime_ns, status.st_size)
 
@@ -108,7 +107,7 @@ def _go_bp() -> GeneSets:
 @lru_cache(maxsize=8)
 def _read_gmt(path: Path, *version: int) -> GeneSets:
     """`version` only keys the cache, so that an edited file is read again."""
-    lines = [line.split("\t") for line in path.read_text("utf-8-sig", errors="replace").splitlines()]
+    lines = [line.split("\t") for line in read_text(path).split("\n")]
     rows = [[cell.strip(' "') for cell in line] for line in lines]
     sets = _collect(path.name, ((row[0], row[1], row[2:]) for row in rows if len(row) > 2))
     if not sets.sets:
@@ -172,7 +171,7 @@ def _match(collection: GeneSets, ids: tuple[str, ...], min_size: int) -> Match:
         members=members,
         unassigned=unassigned,
         symbols=[symbol_of(key, default=name) for key, name in zip(keys, ids, strict=True)],
-        summary=f"{rate}. {len(kept):,} of its {len(collection.sets):,} sets have {min_size} or more of them, "
+        summary=f"{rate}. {len(kept):,} of {len(collection.sets):,} sets have {min_size} or more of them, "
         f"which leaves {len(unassigned):,} genes in no set.",
     )
 

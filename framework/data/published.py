@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from coxbench.data.choices import listed
 from coxbench.data.cohort import Cohort
 from coxbench.data.outcome import make_outcome
 from coxbench.errors import CoxbenchError, suggest
@@ -22,7 +23,7 @@ def published_cohort(
 ) -> Cohort:
     """Keeps the chosen covariates (by default all of `clinical`) and the patients who have them."""
     if covariates is not None:
-        chosen = [covariates] if isinstance(covariates, str) else list(dict.fromkeys(covariates))
+        chosen = list(dict.fromkeys(listed(covariates)))
         for covariate in chosen:
             if covariate not in clinical:
                 raise CoxbenchError(f"{name} has no covariate {covariate!r}. {suggest(covariate, clinical)}")

@@ -57,9 +57,7 @@ def read_survset(name: str) -> SurvSet:
     # A variable that is given both ways is taken as the factor.
     not_numbers = {"pid", "event", "time", *factors, *(f"num_{factor[4:]}" for factor in factors)}
     numbers = [column for column in table.columns.tolist() if column not in not_numbers]
-    genes = (
-        [column for column in numbers if column not in _CLINICAL_NUMBERS] if name in EXPRESSION_SETS else []
-    )
+    genes = [column for column in numbers if column not in _CLINICAL_NUMBERS] if name in EXPRESSION_SETS else []
     clinical = {column[4:]: table[column] for column in sorted(set(numbers) - set(genes), key=numbers.index)}
     clinical |= {column[4:]: _factor(table[column]) for column in factors}
     return SurvSet(
@@ -81,10 +79,8 @@ def survset_genes(name: str, event: pd.Series, time: pd.Series) -> pd.DataFrame:
     to 0.001 to break ties.
     """
     outcome, _, genes = read_survset(name)
-    if not (
-        np.array_equal(outcome["event"], event) and np.allclose(outcome["time"], time, rtol=0, atol=1.1e-3)
-    ):
+    if not (np.array_equal(outcome["event"], event) and np.allclose(outcome["time"], time, rtol=0, atol=1.1e-3)):
         raise CoxbenchError(
-            f"The patients of SurvSet's {name} do not line up with the clinical file. Reinstall survset==0.2.11."
+            f"The patients of SurvSet's {name} differ from the clinical file's. Reinstall survset==0.2.11."
         )
     return genes.set_axis(event.index)

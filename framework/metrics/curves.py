@@ -32,7 +32,7 @@ def kaplan_meier(y: Outcome, *, of_censoring: bool = False) -> Steps:
 
 
 def censoring_by_stratum(prediction: Prediction) -> Iterator[tuple[NDArray[np.intp], Steps]]:
-    """Each stratum's test rows and its censoring curve: from its training patients, or lacking any, its own."""
+    """Each stratum's test rows and its censoring curve: its training patients', or failing that its own."""
     training = prediction.y[:0] if prediction.y_train is None else prediction.y_train
     strata = strata_of(training)
     for label, rows in rows_by_stratum(prediction.y).items():
@@ -98,7 +98,7 @@ def _roc(y: Outcome, risk: Floats, times: Floats, span: float) -> Roc:
     reached = np.searchsorted(y["time"][order], times, side="right")
     survival = _neighbour_survival(scores, radii, risk[order], y["event"][order], reached)
     false_positive, true_positive = _share_above(counts * survival), _share_above(counts * (1 - survival))
-    return Roc(false_positive, true_positive, -np.trapezoid(true_positive, false_positive))
+    return Roc(false_positive, true_positive, np.asarray(-np.trapezoid(true_positive, false_positive)))
 
 
 def _share_above(mass: Floats) -> Floats:

@@ -1,22 +1,20 @@
 """The times at which predictions are judged. A study fixes them once, from the whole cohort."""
 
-import re
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from coxbench.data.outcome import Outcome
+from coxbench.data.units import parse_time
 from coxbench.errors import CoxbenchError, Undefined
 from coxbench.metrics.prediction import Floats, Prediction, Value
 
 Horizons = float | str | Iterable[float | str]
 
-DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
-
 _MOST_HORIZONS = 12
 _DECIMAL_STEPS = [digit * 10.0**power for power in range(-6, 12) for digit in (1, 2, 5)]
-_CALENDAR_STEPS = {
-    "days": [1, 7, 30, 90, 180, 365, 730, 1825],
+_CALENDAR_STEPS: dict[str, list[float]] = {
+    "days": [1, 7, 30, 91.25, 182.5, 365, 730, 1825],
     "weeks": [1, 2, 4, 13, 26, 52, 104, 260],
     "months": [1, 3, 6, 12, 24, 60],
     "years": [0.25, 0.5, 1, 2, 5],
@@ -39,33 +37,15 @@ def default_horizons(y: Outcome, time_unit: str | None = None) -> list[float]:
         if last // step <= _MOST_HORIZONS:
             break
     grid = [round(float(step * count), 6) for count in range(1, int(last // step) + 1)]
-    return [time for time in grid if time >= first] or [float(np.median(event_times))]
+    return [time for time in grid if time >= first] or [float(np.median(event_times) or y["time"].max() / 2)]
 
 
 def as_horizons(horizons: Horizons, time_unit: str | None = None) -> list[float]:
-    """Sorted distinct times in the cohort's unit, from numbers in that unit or text such as `5y` and `18m`."""
-    written = (
-        list(horizons) if isinstance(horizons, Iterable) and not isinstance(horizons, str) else [horizons]
-    )
+    """Sorted distinct times in the cohort's unit, from numbers in that unit or text such as `5y`."""
+    written = list(horizons) if isinstance(horizons, Iterable) and not isinstance(horizons, str) else [horizons]
     if not written:
         raise CoxbenchError("The list of horizons is empty. Give times such as 5 or 5y, or leave it out.")
-    return sorted({_as_time(horizon, time_unit) for horizon in written})
-
-
-def _as_time(horizon: object, time_unit: str | None) -> float:
-    parts = re.fullmatch(r"(\d*\.?\d+(?:e[-+]?\d+)?)\s*([a-z]*)", str(horizon).strip().lower())
-    units = [unit for unit in DAYS_IN if parts and unit.startswith(parts[2])]
-    if not parts or not units:
-        raise CoxbenchError(f"{horizon!r} is not a horizon. Write a time such as 5, 5y, 18m, 26w or 90d.")
-    if not parts[2]:
-        return float(parts[1])
-    if time_unit not in DAYS_IN:
-        raise CoxbenchError(
-            f"The horizon {horizon!r} has a unit, but the unit of the follow-up times is unknown. "
-            "Give the cohort a time unit, or write the horizon as a plain number."
-        )
-    # Rounded, so that 5y is exactly 60 months and an event at 60 counts.
-    return round(float(parts[1]) * DAYS_IN[units[0]] / DAYS_IN[time_unit], 9)
+    return sorted({parse_time(horizon, time_unit) for horizon in written})
 
 
 def chosen_times(prediction: Prediction, time: float | None, times: Horizons | None) -> Floats:

@@ -67,9 +67,7 @@ def _scores(name: str, values: ArrayLike, patients: int, dimensions: int) -> Flo
     scores = np.array(values, dtype=float)
     if scores.ndim != dimensions or len(scores) != patients:
         entry = "number" if dimensions == 1 else "row"
-        raise CoxbenchError(
-            f"{name} needs one {entry} for each of {patients} patients, not shape {scores.shape}."
-        )
+        raise CoxbenchError(f"{name} needs one {entry} for each of {patients} patients, not shape {scores.shape}.")
     if not np.isfinite(scores).all():
         raise CoxbenchError(f"{name} has missing or infinite values. Every patient needs a score.")
     return scores

@@ -38,9 +38,7 @@ def score(
     value = found.function(Prediction(y, **parts), **options)
     if not isinstance(value, Mapping):
         return float(value)
-    return {
-        suffix: math.nan if isinstance(part, Undefined) else float(part) for suffix, part in value.items()
-    }
+    return {suffix: math.nan if isinstance(part, Undefined) else float(part) for suffix, part in value.items()}
 
 
 def _as_function(survival: Any) -> Callable[[Floats], Floats]:
@@ -99,9 +97,7 @@ class Scorer:
         self.metrics = {name: _lookup(name, options.get(name, {})) for name in names}
         for name in options.keys() - self.metrics.keys():
             raise CoxbenchError(f"There are options for {name!r}, which is not among the metrics: add it.")
-        self.horizons = (
-            default_horizons(y, time_unit) if horizons is None else as_horizons(horizons, time_unit)
-        )
+        self.horizons = default_horizons(y, time_unit) if horizons is None else as_horizons(horizons, time_unit)
         if horizons is not None and self.horizons[-1] >= y["time"].max():
             raise CoxbenchError(
                 f"Nobody is followed past the horizon {self.horizons[-1]:g}: the longest follow-up is "
@@ -127,9 +123,7 @@ class Scorer:
                 defined = not isinstance(part, Undefined) and math.isfinite(part)
                 scores.values[column] = float(part) if defined else math.nan
                 if not defined:
-                    scores.reasons[column] = (
-                        str(part) if isinstance(part, Undefined) else f"It came out as {part}."
-                    )
+                    scores.reasons[column] = str(part) if isinstance(part, Undefined) else f"It came out as {part}."
         return scores
 
 

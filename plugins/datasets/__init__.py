@@ -9,6 +9,9 @@ _DATASETS: dict[str, str] = {
     "neuroblastoma": "neuroblastoma",
     "gse1992": "gse1992",
     "survset": "survset",
+    "geo": "geo",
+    "wang": "wang",
+    "miller": "miller",
     "files": "files",
 }
 

@@ -23,9 +23,7 @@ def breast(*, covariates: Sequence[str] = ("diameter", "node", "grade")) -> Coho
     clinical = pd.DataFrame(
         {
             "diameter": patients["diameter"],
-            "node": pd.Categorical.from_codes(
-                (patients["posnodes"] > 0).astype(int), ["negative", "positive"]
-            ),
+            "node": pd.Categorical.from_codes((patients["posnodes"] > 0).astype(int), ["negative", "positive"]),
             "grade": pd.Categorical(patients["histolgrade"].map(GRADES).tolist(), list(GRADES.values())),
             "age": patients["age"],
         }

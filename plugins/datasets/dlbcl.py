@@ -20,6 +20,4 @@ def dlbcl(*, covariates: Sequence[str] = ("ipi",)) -> Cohort:
     ipi = pd.Categorical(patients["IPI Group"].str.lower(), ["low", "medium", "high"])
     event, time = patients["Status at follow-up"] == "Dead", patients["Follow-up (years)"]
     genes = survset_genes("DLBCL", event, time)
-    return published_cohort(
-        "dlbcl", genes, pd.DataFrame({"ipi": ipi}, genes.index), event, time, covariates=covariates
-    )
+    return published_cohort("dlbcl", genes, pd.DataFrame({"ipi": ipi}, genes.index), event, time, covariates=covariates)

@@ -11,8 +11,7 @@ from coxbench.errors import some
 
 FILE = "NB2004_clin_and_genes_neuroblastoma_noTies.txt"
 URL = (
-    "https://raw.githubusercontent.com/vegarsti/fhtboost/0f76df551e693063b0a8235a7bebd038f658d87a/"
-    f"neuroblastoma/{FILE}"
+    f"https://raw.githubusercontent.com/vegarsti/fhtboost/0f76df551e693063b0a8235a7bebd038f658d87a/neuroblastoma/{FILE}"
 )
 CHECK = git_blob("8e806be1912f78ab8e5c4f31f1976c850702fc95")
 SHAPE = (362, 3 + 9978)

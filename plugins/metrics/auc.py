@@ -17,9 +17,7 @@ def auc(
     span: float | None = None,
 ) -> Value:
     """Heagerty's nearest-neighbour AUC at each horizon."""
-    return at_horizons(
-        lambda horizons: roc_curves(prediction, horizons, span=span).auc, prediction, time, times
-    )
+    return at_horizons(lambda horizons: roc_curves(prediction, horizons, span=span).auc, prediction, time, times)
 
 
 def auc_ipcw(prediction: Prediction, *, time: float | None = None, times: Horizons | None = None) -> Value:

@@ -25,11 +25,11 @@ def brier(prediction: Prediction, *, time: float | None = None, times: Horizons 
         event_weights = y["event"] * inverse(uncensored.at(y["time"]))
         weights = np.where(alive, inverse(followed), event_weights[:, None])
         errors.append((weights * (alive - survival[rows]) ** 2).mean(axis=0))
-        patients.append(len(rows) * (followed > 0))
+        patients.append(np.where(followed > 0, len(rows), 0.0))
     if not np.any(patients, axis=0).all():
         raise Undefined(f"Follow-up ends before time {horizons[-1]:g}, so censoring cannot be weighted.")
     curve = weighted_mean(errors, patients)
-    return curve[0] if len(horizons) == 1 else np.trapezoid(curve, horizons) / np.ptp(horizons)
+    return float(curve[0] if len(horizons) == 1 else np.trapezoid(curve, horizons) / np.ptp(horizons))
 
 
 BRIER = Metric(brier, higher_is_better=False)

@@ -55,9 +55,7 @@ def lrt_p(prediction: Prediction, *, ties: str = "breslow") -> Value:
 
 def r2(prediction: Prediction, *, ties: str = "breslow") -> Value:
     """R² of a Cox model refitted to the score, 1 − exp(−LRT/m)."""
-    return _of_score_and_components(
-        lambda fit: 1 - math.exp(-fit.statistic / len(prediction.y)), prediction, ties
-    )
+    return _of_score_and_components(lambda fit: 1 - math.exp(-fit.statistic / len(prediction.y)), prediction, ties)
 
 
 def slope(prediction: Prediction, *, ties: str = "breslow") -> float:

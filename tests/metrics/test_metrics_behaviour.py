@@ -34,9 +34,7 @@ def test_a_reversed_score_shows_in_the_slope_that_comes_with_r2(scored):
     y, risk = scored
     scorer = Scorer(["r2"], y)
     forward = scorer(predict(y, risk)).values
-    assert scorer(predict(y, -risk)).values == pytest.approx(
-        {"r2": forward["r2"], "slope": -forward["slope"]}
-    )
+    assert scorer(predict(y, -risk)).values == pytest.approx({"r2": forward["r2"], "slope": -forward["slope"]})
     assert score("slope", y, 1e-6 * risk + 4) == pytest.approx(1e6 * forward["slope"])
 
 
@@ -104,9 +102,7 @@ def test_a_horizon_without_controls_is_missing_alone(scored):
         score("auc_ipcw", y, risk, time=99)
 
 
-@pytest.mark.parametrize(
-    ("unit", "year"), [("years", 1), ("months", 12), ("days", 365), (None, 1e-3), (None, 1e5)]
-)
+@pytest.mark.parametrize(("unit", "year"), [("years", 1), ("months", 12), ("days", 365), (None, 1e-3), (None, 1e5)])
 def test_default_horizons_are_round_and_inside_follow_up(scored, unit, year):
     y = make_outcome(scored[0]["event"], scored[0]["time"] * year)
     horizons = np.array(default_horizons(y, unit))
@@ -117,10 +113,7 @@ def test_default_horizons_are_round_and_inside_follow_up(scored, unit, year):
 
 def test_default_horizons_stop_before_a_common_end_of_follow_up(scored):
     y, _ = scored
-    assert (
-        max(default_horizons(make_outcome(y["event"] & (y["time"] < 2), np.minimum(y["time"], 2)), "years"))
-        < 2
-    )
+    assert max(default_horizons(make_outcome(y["event"] & (y["time"] < 2), np.minimum(y["time"], 2)), "years")) < 2
 
 
 def test_horizons_convert_to_the_cohorts_unit():
@@ -131,9 +124,9 @@ def test_horizons_convert_to_the_cohorts_unit():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"horizons": ["5y"]}, "unit of the follow-up times is unknown"),
-        ({"horizons": ["soon"]}, "not a horizon"),
-        ({"horizons": [-1]}, "not a horizon"),
+        ({"horizons": ["5y"]}, "unit is unknown"),
+        ({"horizons": ["soon"]}, "not a time"),
+        ({"horizons": [-1]}, "not a time"),
         ({"horizons": [60]}, "Nobody is followed past"),
         ({"options": {"auc": {"spam": 0.1}}}, "Did you mean 'span'"),
         ({"options": {"brier": {"time": 1}}}, "not among the metrics"),
@@ -146,9 +139,7 @@ def test_bad_settings_are_refused_before_any_fit(scored, settings, message):
 
 def test_options_reach_their_metric(scored):
     y, risk = scored
-    scorer = Scorer(
-        ["auc", "auc_ipcw"], y, "years", horizons="3y", options={"auc": {"times": ["6m"], "span": 0.2}}
-    )
+    scorer = Scorer(["auc", "auc_ipcw"], y, "years", horizons="3y", options={"auc": {"times": ["6m"], "span": 0.2}})
     expected = {
         "auc_0.5": score("auc", y, risk, time=0.5, span=0.2),
         "auc_ipcw_3": score("auc_ipcw", y, risk, time=3),

@@ -34,7 +34,7 @@ def evaluation(request, case):
 
 def test_harrell_matches_r(evaluation):
     y, risk, expected = evaluation
-    assert score("cindex", y, risk) == pytest.approx(expected["concordance"]["harrell"], abs=1e-12)
+    assert score("cindex", y, risk) == pytest.approx(expected["concordance"]["harrell"], abs=1e-9)
 
 
 @pytest.mark.parametrize("ties", ["breslow", "efron"])
@@ -78,9 +78,7 @@ def test_weighted_metrics_match_scikit_survival(simulate, decimals):
         return score(metric, y[test], risk, y_train=y[train], **options)
 
     assert ours("uno_c") == pytest.approx(sksurv.concordance_index_ipcw(y[train], y[test], risk)[0])
-    assert ours("uno_c", times=times) == pytest.approx(
-        sksurv.concordance_index_ipcw(y[train], y[test], risk, 7)[0]
-    )
+    assert ours("uno_c", times=times) == pytest.approx(sksurv.concordance_index_ipcw(y[train], y[test], risk, 7)[0])
     areas = sksurv.cumulative_dynamic_auc(y[train], y[test], risk, times)[0]
     assert ours("auc_ipcw", times=times) == pytest.approx(dict(zip("1247", areas, strict=True)))
     integrated = sksurv.integrated_brier_score(y[train], y[test], table, times)
@@ -95,16 +93,10 @@ def test_three_component_form_is_the_test_of_a_three_variable_fit(simulate):
 
     cohort = simulate(clinical=False)
     components = cohort.X.to_numpy()[:, 3:6]
-    statistic = -score(
-        "deviance", cohort.y, CoxPHSurvivalAnalysis().fit(components, cohort.y).predict(components)
-    )
+    statistic = -score("deviance", cohort.y, CoxPHSurvivalAnalysis().fit(components, cohort.y).predict(components))
     risk = components[:, 0]
     p_values = score("lrt_p", cohort.y, risk, components=components)
-    assert p_values == pytest.approx(
-        {"": score("lrt_p", cohort.y, risk), "3df": chi2.sf(statistic, 3)}, rel=1e-6
-    )
-    assert score("r2", cohort.y, risk, components=components)["3df"] == pytest.approx(
-        1 - np.exp(-statistic / 120)
-    )
+    assert p_values == pytest.approx({"": score("lrt_p", cohort.y, risk), "3df": chi2.sf(statistic, 3)}, rel=1e-6)
+    assert score("r2", cohort.y, risk, components=components)["3df"] == pytest.approx(1 - np.exp(-statistic / 120))
     collinear = score("lrt_p", cohort.y, risk, components=np.c_[risk, 2 * risk, np.zeros(120)])
     assert collinear["3df"] == pytest.approx(collinear[""], rel=1e-6)

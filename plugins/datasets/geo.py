@@ -1,0 +1,41 @@
+"""Any series in NCBI's Gene Expression Omnibus."""
+
+from collections.abc import Mapping, Sequence
+
+from coxbench import Cohort, CoxbenchError
+from coxbench.data.choices import Names, Recipe
+from coxbench.data.geo import geo_cohort
+from coxbench.data.geo_sources import Source
+
+
+def geo(
+    *,
+    series: Source | None = None,
+    time: Names | None = None,
+    event: str | None = None,
+    covariates: Names = (),
+    platform: str | None = None,
+    annotation: Source | bool | None = None,
+    tables: Source | Sequence[Source] = (),
+    expression: Source | None = None,
+    name: str | None = None,
+    transform: str | None = None,
+    event_value: object = None,
+    time_unit: str | None = None,
+    date_format: str | None = None,
+    categorical: Names | Mapping[str, object] = (),
+    missing: Names = (),
+    exclude: Names = (),
+    strata: Names | None = None,
+    group: str | None = None,
+    split: str | None = None,
+    test_value: object = None,
+    recipe: Recipe | None = None,
+) -> Cohort:
+    """A GEO series, by accession or from its series matrix file.
+
+    docs/geo.md explains each option.
+    """
+    if series is None:
+        raise CoxbenchError("Set dataset.series to an accession such as GSE2034, or to a series matrix file.")
+    return geo_cohort(**locals())
