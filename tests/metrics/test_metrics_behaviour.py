@@ -168,3 +168,20 @@ def test_a_prediction_is_checked_and_cannot_be_changed(scored):
         score("brier", y, risk)
     with pytest.raises(CoxbenchError, match="breslow or efron"):
         score("deviance", y, risk, ties="exact")
+
+
+def test_a_model_that_kept_no_components_has_a_p_value_of_one(scored):
+    y, risk = scored
+    assert score("lrt_p", y, risk, components=np.empty((len(y), 0)))["3df"] == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tiny_strata_ties_and_wild_scores_give_a_value_or_a_reason(scored, seed):
+    random = np.random.default_rng(seed)
+    scorer = Scorer(ALL, scored[0], horizons=[1, 3])
+    for size in random.integers(1, 12, 30):
+        event, time, stratum = random.integers([[2], [5], [3]], size=(3, size))
+        y = make_outcome(event, time, stratum=stratum)
+        values, reasons = scorer(predict(y, random.integers(-2, 3, size) * 100.0, y[::2]))
+        assert {column for column, value in values.items() if np.isnan(value)} == set(reasons)
+        assert not any(values[column] < 0 or values[column] > 1 + 1e-9 for column in ("auc_3", "uno_c", "lrt_p"))
