@@ -93,7 +93,7 @@ class _Projected:
 
 
 @parameters
-class PathwayMethod(PathwayStep, Method):
+class PathwayMethod(PathwayStep):
     """List this before a method among a class's bases, and that method learns on supergenes.
 
     nested: rebuild the supergenes inside each tuning fold. Without it, as in the paper, the tuning
@@ -103,7 +103,7 @@ class PathwayMethod(PathwayStep, Method):
     nested: bool = True
 
     def learn_on_supergenes(self, training: Training) -> Learned:
-        return super().learn(training)
+        return super().learn(training)  # type: ignore[misc]
 
     def learn(self, training: Training) -> Learned:
         if not training.genes.count:
@@ -129,7 +129,7 @@ _SHARED = ("clinical", "covariates", "standardize", "ties", "cv", "random_state"
 
 
 @parameters
-class PathwayModel(PathwayMethod):
+class PathwayModel(PathwayMethod, Method):
     """Any method on supergenes: `PathwayModel(make_method("ridge", clinical=...), gene_sets="sets.gmt")`.
 
     A shared parameter that is left at None here is the estimator's.
