@@ -64,9 +64,7 @@ def requests_of(config: Config) -> Iterator[Request]:
 def check_parameters(configs: Sequence[Config]) -> None:
     """A `method.NAME` goes to the methods of a sweep or an experiment that have it, but one of them must."""
     methods = {request.method for config in configs for request in requests_of(config)}
-    methods |= {
-        entry["method"] for config in configs if config.get("models") for entry in _listed_models(config)
-    }
+    methods |= {entry["method"] for config in configs if config.get("models") for entry in _listed_models(config)}
     known = {name for method in methods for name in parameters_of(make_method(method))}
     for name in {name for config in configs for name in config.get("method") or {}} - {"method", *known}:
         owner = f"The method {min(methods)!r} has no" if len(methods) == 1 else "None of these methods has a"

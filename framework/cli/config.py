@@ -53,9 +53,7 @@ class CommandLine:
         parser.add_argument("-c", "--cfg", choices=["job"], help="print the options and stop")
         self.command, self.flags = command, parser.parse_intermixed_args(arguments)
         self.sweep: bool = getattr(self.flags, "multirun", False)
-        launchers = [
-            one.partition("=")[2] for one in self.flags.overrides if one.startswith("hydra/launcher=")
-        ]
+        launchers = [one.partition("=")[2] for one in self.flags.overrides if one.startswith("hydra/launcher=")]
         self.has_launcher = any(name != "basic" for name in launchers)
 
     @contextmanager
@@ -93,9 +91,7 @@ class CommandLine:
 
     def _load_plugins(self) -> None:
         """Before the plugins' names are needed as choices. An experiment may name plugin files too."""
-        early = [
-            one for one in self.overrides if re.match(r"\+*(plugins|experiment|hydra\.searchpath)=", one)
-        ]
+        early = [one for one in self.overrides if re.match(r"\+*(plugins|experiment|hydra\.searchpath)=", one)]
         for job in expand(early, self._parser) if early else ():
             add_plugins(self._compose(job))
         store = ConfigStore.instance()
@@ -112,9 +108,7 @@ class CommandLine:
         except HydraException as error:
             if unknown := re.match(r"Could not override '([^']+)'", str(error)):
                 known = [*OmegaConf.to_container(hydra.compose(self.command)), *self._groups()]  # type: ignore[misc]
-                raise CoxbenchError(
-                    f"There is no option {unknown[1]!r}. {suggest(unknown[1], known)}"
-                ) from None
+                raise CoxbenchError(f"There is no option {unknown[1]!r}. {suggest(unknown[1], known)}") from None
             raise
 
     def _groups(self) -> list[str]:
@@ -139,9 +133,7 @@ def _stored(argument: str) -> str:
     if key.lstrip("+") != "experiment":
         return argument
     if value.endswith((".yaml", ".yml")) and Path(value).is_file():
-        ConfigStore.instance().store(
-            "from_file", OmegaConf.load(value), group="experiment", package="_global_"
-        )
+        ConfigStore.instance().store("from_file", OmegaConf.load(value), group="experiment", package="_global_")
         value = "from_file"
     return f"experiment={value}"
 
@@ -159,9 +151,7 @@ def _readable_errors() -> Iterator[None]:
         yield
     except MissingConfigException as error:
         group, _, name = (error.missing_cfg_file or "").rpartition("/")
-        raise CoxbenchError(
-            f"There is no {group or 'config'} {name!r}. {suggest(name, error.options or ())}"
-        ) from None
+        raise CoxbenchError(f"There is no {group or 'config'} {name!r}. {suggest(name, error.options or ())}") from None
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         cause = f" {error.__cause__}" if error.__cause__ else ""
         raise CoxbenchError(f"{error}{cause}".strip()) from None

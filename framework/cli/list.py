@@ -8,8 +8,6 @@ from coxbench import registry
 def main(arguments: list[str]) -> int:
     for kind in ("method", "dataset", "metric"):
         print(f"{kind}s: {', '.join(registry.entries(kind))}")
-    experiments = (
-        file.name.removesuffix(".yaml") for file in (files("coxbench.conf") / "experiment").iterdir()
-    )
+    experiments = (file.name.removesuffix(".yaml") for file in (files("coxbench.conf") / "experiment").iterdir())
     print(f"experiments: {', '.join(sorted(experiments))}")
     return 0

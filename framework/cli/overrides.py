@@ -34,9 +34,8 @@ def as_override(argument: str, parser: OverridesParser, *, sweep: bool) -> str:
     if not _parses(value, parser):
         value = _mended(value, parser, sweep)
     if not sweep and parser.parse_override(f"x={value}").is_sweep_override():
-        raise CoxbenchError(
-            f"{argument} gives several values. Add -m to sweep over them, or write a list: '{key.lstrip('+')}=[{value}]'."
-        )
+        as_list = f"'{key.lstrip('+')}=[{value}]'"
+        raise CoxbenchError(f"{argument} gives several values. Add -m to sweep over them, or write a list: {as_list}.")
     return f"{key}={value}"
 
 
@@ -57,9 +56,7 @@ def expand(overrides: list[str], parser: OverridesParser) -> list[list[str]]:
 def _mended(value: str, parser: OverridesParser, sweep: bool) -> str:
     def items(text: str) -> str:
         parts = (part.strip() for part in text.split(","))
-        return ",".join(
-            part if _parses(part, parser) and part[:1] != "[" else _quoted(part) for part in parts
-        )
+        return ",".join(part if _parses(part, parser) and part[:1] != "[" else _quoted(part) for part in parts)
 
     if value.startswith("[") and value.endswith("]"):
         return f"[{items(value[1:-1])}]"

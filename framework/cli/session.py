@@ -54,7 +54,7 @@ class Session:
     def fit(self) -> None:
         try:
             fit_missing(self.plans, self.store, self.resources)
-        except (KeyboardInterrupt, OSError):
+        except (KeyboardInterrupt, OSError, CoxbenchError):
             with suppress(OSError), self.store.lock():
                 gather(self.store, {})
             log.warning("The finished fits are stored. Run the same command again to do the rest.")
@@ -147,9 +147,7 @@ class Session:
 
 
 def _protocol(config: Config, dataset: str) -> Protocol:
-    given = {
-        option.name: config[option.name] for option in fields(Protocol) if config[option.name] is not None
-    }
+    given = {option.name: config[option.name] for option in fields(Protocol) if config[option.name] is not None}
     given.setdefault("train_size", config["train_sizes"].get(dataset))
     return Protocol(**given)
 

@@ -27,9 +27,7 @@ def main(arguments: list[str]) -> int:
     config = compose(arguments, "ui")
     output, remote = Path(config["output"]).expanduser().resolve(), server_uri()
     if not remote and not (output / "mlflow.db").is_file():
-        raise CoxbenchError(
-            f"There is no mlflow.db in {config['output']}. Set output= to the folder of a run."
-        )
+        raise CoxbenchError(f"There is no mlflow.db in {config['output']}. Set output= to the folder of a run.")
     page = f"#/experiments/{open_experiment(output)[1]}/runs?{urlencode(_RUNS_TABLE)}"
     if remote and remote.startswith("http"):
         print(f"The runs are on the tracking server: {remote.rstrip('/')}/{page}")

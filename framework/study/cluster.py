@@ -1,5 +1,6 @@
 """Runs a study's tasks on a dask.distributed cluster. Its workers need coxbench, but no shared disk."""
 
+import logging
 import pickle
 import queue
 import threading
@@ -55,6 +56,8 @@ def run_on_cluster(
     with client, warnings.catch_warnings():
         # The scheduler is meant to hold each cohort: it can then supply workers that join or restart.
         warnings.filterwarnings("ignore", "Sending large graph")
+        if not client.nthreads():
+            logging.getLogger("coxbench").info("Waiting for workers to join %s.", address)
         arrivals = Queue(client=client)
         ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
         code, tasks = code | {"coxbench": _code_of("coxbench")}, {}
@@ -112,15 +115,11 @@ def _code_of(module: str) -> str:
     return module_code(import_module(module).__name__)
 
 
-def _fit(
-    station: _Station, task: Task, time_limit: float | None, arrivals: str, code: dict[str, str]
-) -> None:
+def _fit(station: _Station, task: Task, time_limit: float | None, arrivals: str, code: dict[str, str]) -> None:
     from distributed import Queue, get_client
 
     if differing := [name for name in code if _code_of(name) != code[name]]:
-        raise CoxbenchError(
-            f"A Dask worker has another version of {differing[0]}. Install the same one there."
-        )
+        raise CoxbenchError(f"A Dask worker has another version of {differing[0]}. Install the same one there.")
     sent = Queue(arrivals, client=get_client())
     try:
         worker = station.workers.setdefault(threading.get_ident(), Worker())

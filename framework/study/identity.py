@@ -126,9 +126,7 @@ def _is_users_own(module: ModuleType) -> bool:
     file = getattr(module, "__file__", None)
     if not file or module.__name__.partition(".")[0] in ("coxbench", "__main__"):
         return False
-    return not any(
-        Path(file).is_relative_to(sysconfig.get_path(key)) for key in ("stdlib", "purelib", "platlib")
-    )
+    return not any(Path(file).is_relative_to(sysconfig.get_path(key)) for key in ("stdlib", "purelib", "platlib"))
 
 
 def installed_code(things: Iterable[Any]) -> dict[str, str]:
@@ -136,9 +134,7 @@ def installed_code(things: Iterable[Any]) -> dict[str, str]:
     modules = {thing.__module__ for thing in things} - {"__main__"}
     sent = {path.resolve() for path in getattr(registry, "plugin_files", list)()}
     files = {name: getattr(sys.modules.get(name), "__file__", None) for name in modules}
-    return {
-        name: module_code(name) for name, file in files.items() if file and Path(file).resolve() not in sent
-    }
+    return {name: module_code(name) for name, file in files.items() if file and Path(file).resolve() not in sent}
 
 
 def framework_code(*parts: str) -> list[str]:
@@ -148,9 +144,7 @@ def framework_code(*parts: str) -> list[str]:
 
 def fitting_code() -> list[str]:
     """Of all that stands between a cohort and a fit, beside the method itself."""
-    return framework_code(
-        "models", "data/gene_ids.py", "data/gene_sets.py", "study/splits.py", "study/fitting.py"
-    )
+    return framework_code("models", "data/gene_ids.py", "data/gene_sets.py", "study/splits.py", "study/fitting.py")
 
 
 @cache  # read once, since a process goes on running the code that it imported

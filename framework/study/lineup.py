@@ -68,7 +68,7 @@ def build_model(request: Request, cohort: Cohort) -> Model:
     covariates = _covariates(method, request.covariates, cohort)
     clinical = list(cohort.clinical) if method.clinical is None else method.clinical
     estimator = method.set_params(covariates=covariates, clinical=clinical)
-    settings = {}
+    settings: dict[str, Any] = {}
     if step is not None and covariates != "clinical":
         estimator, settings = _with_pathways(method, step)
     settings = _changed(method) | settings

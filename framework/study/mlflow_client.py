@@ -78,7 +78,5 @@ def _experiment_id(client: "MlflowClient", output: Path | None) -> str:
             if (experiment := client.get_experiment_by_name(name)) is None:  # else another run was quicker
                 raise
     if experiment.lifecycle_stage != "active":
-        raise CoxbenchError(
-            f"The experiment {name!r} was deleted. Restore it, or set MLFLOW_EXPERIMENT_NAME."
-        )
+        raise CoxbenchError(f"The experiment {name!r} was deleted. Restore it, or set MLFLOW_EXPERIMENT_NAME.")
     return experiment.experiment_id

@@ -4,7 +4,7 @@ import platform
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from importlib import metadata
 from typing import Any
 
@@ -54,12 +54,12 @@ class Plan:
         """Adds it once, however often it is asked for, unless under a second label of the user's own."""
         record = ModelRecord(
             id=model.id,
-            key=digest([self.record.digest, asdict(self.design), describe(model.estimator), fitting_code()]),
+            key=digest([self._common_key, describe(model.estimator)]),
             label=model.label,
             method=model.method,
             covariates=model.covariates,
             settings=model.settings,
-            baseline_id=model.baseline and model.baseline.id,
+            baseline_id=model.baseline.id if model.baseline else None,
             splits=self.splits,
             whole=model.whole,
             position=[time.time(), len(self.models)],
@@ -73,6 +73,12 @@ class Plan:
         self.models.append(record)
         self.estimators[record.key] = model.estimator
         return record
+
+    @cached_property
+    def _common_key(self) -> str:
+        # NumPy may change its random streams, and fits on two kinds of split must never be paired.
+        first_test_set = self.design.rows(self.cohort, 0)[1].tolist()
+        return digest([self.record.digest, asdict(self.design), first_test_set, fitting_code()])
 
     def wanted(self) -> dict[int, list[str]]:
         """The keys of the models to fit on each split."""

@@ -23,9 +23,7 @@ def default_workers(batches: list[Batch]) -> int:
     return max(1, min(joblib.cpu_count(), int(psutil.virtual_memory().available / each)))
 
 
-def run_locally(
-    batches: list[Batch], keep: Callable[[Fit], None], count: int, time_limit: float | None
-) -> None:
+def run_locally(batches: list[Batch], keep: Callable[[Fit], None], count: int, time_limit: float | None) -> None:
     """Hands each fit to `keep` the moment it is done, from the thread that tends its worker."""
     waiting = deque((shipment, task) for shipment, tasks in batches for task in tasks)
     workers = [Worker() for _ in range(min(count, len(waiting)))]

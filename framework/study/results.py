@@ -75,9 +75,7 @@ class Study:
         metrics: dict[str, None] = {}
         complexities: set[str] = set()
         for cohort in sorted(self.cohorts, key=lambda cohort: cohort.name):
-            for model in sorted(
-                cohort.models, key=lambda model: (model.method, model.covariates, model.label)
-            ):
+            for model in sorted(cohort.models, key=lambda model: (model.method, model.covariates, model.label)):
                 for fit in model.fits.values():
                     metrics |= dict.fromkeys(fit.scores)
                     complexities |= set(fit.complexity)

@@ -42,12 +42,8 @@ class Resources:
 
     def __post_init__(self) -> None:
         if self.workers is not None and not is_count(self.workers):
-            raise CoxbenchError(
-                f"workers must be a count, not {self.workers!r}. Leave it out to use every core."
-            )
-        if self.time_limit is not None and not (
-            isinstance(self.time_limit, int | float) and self.time_limit > 0
-        ):
+            raise CoxbenchError(f"workers must be a count, not {self.workers!r}. Leave it out to use every core.")
+        if self.time_limit is not None and not (isinstance(self.time_limit, int | float) and self.time_limit > 0):
             raise CoxbenchError(f"time_limit must be a positive number of seconds, not {self.time_limit!r}.")
 
 
@@ -81,9 +77,7 @@ def fit_missing(plans: Sequence[Plan], store: Store, resources: Resources) -> No
             advance()
 
         if resources.workers == 0 and not resources.cluster:
-            for fit in (
-                f for load, tasks in workloads for task in tasks for f in load.fits(task.split, task.keys)
-            ):
+            for fit in (f for load, tasks in workloads for task in tasks for f in load.fits(task.split, task.keys)):
                 keep(fit)
             return
         plugins = {str(path): path.read_bytes() for path in getattr(registry, "plugin_files", list)()}
@@ -113,9 +107,7 @@ def _workload(plan: Plan) -> Workload:
 def _code_in(plan: Plan) -> Iterator[Any]:
     yield from (getattr(function, "func", function) for function in plan.scoring.functions)
     for estimator in plan.estimators.values():
-        yield from (
-            type(part) for part in (estimator, *estimator.get_params().values()) if hasattr(part, "fit")
-        )
+        yield from (type(part) for part in (estimator, *estimator.get_params().values()) if hasattr(part, "fit"))
 
 
 def _pickled(thing: Any) -> bytes:

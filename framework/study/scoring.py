@@ -22,9 +22,7 @@ def prediction_of(fit: Fit, y: Outcome) -> Prediction:
     def survival(times: ArrayLike) -> NDArray[np.float64]:
         from coxbench.cox.baseline import Baseline
 
-        return Baseline.from_dict(fit.baseline).survival(
-            risk, np.asarray(times, dtype=float), strata_of(test)
-        )
+        return Baseline.from_dict(fit.baseline).survival(risk, np.asarray(times, dtype=float), strata_of(test))
 
     components = None if fit.components is None else np.array(fit.components)
     return Prediction(test, risk, np.delete(y, fit.test_rows), survival, components)

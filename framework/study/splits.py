@@ -45,9 +45,7 @@ class Design:
         return np.random.SeedSequence(self.seed, spawn_key=(split - WHOLE_COHORT, purpose))
 
 
-def choose_design(
-    cohort: Cohort, splits: int | str, seed: int, train_size: float | None
-) -> tuple[Design, int]:
+def choose_design(cohort: Cohort, splits: int | str, seed: int, train_size: float | None) -> tuple[Design, int]:
     """The design that a user's settings ask for, and its number of splits."""
     if not is_count(seed):
         raise CoxbenchError(f"seed must be a whole number, 0 or more, not {seed!r}.")

@@ -97,17 +97,13 @@ class _Mirror:
             return run.info.run_id
         logged = self._logged(run) if run else {}
         # A step cannot be taken back, so a run that holds an outdated value gives way to a new one.
-        if run is None or not all(
-            _same(value, steps.get(key)) for key, value in logged.items() if _per_split(key)
-        ):
+        if run is None or not all(_same(value, steps.get(key)) for key, value in logged.items() if _per_split(key)):
             identity = {"study": self.study_id, "model": _stem(cohort, model), "key": model.key}
             marks = {f"coxbench.{key}": value for key, value in identity.items()}
             run, logged = self.client.create_run(self.experiment, tags=marks, run_name=name), {}
         # The latest step of a summary is the one that MLflow shows.
         step = max((at + 1 for key, at in logged if not _per_split((key, at))), default=0)
-        changed = {
-            key: value for key, value in summary.items() if not logged or run.data.metrics.get(key) != value
-        }
+        changed = {key: value for key, value in summary.items() if not logged or run.data.metrics.get(key) != value}
         new = {key: value for key, value in steps.items() if key not in logged}
         new |= {(key, step): value for key, value in changed.items()}
         run_id, now = run.info.run_id, int(time.time() * 1000)
@@ -116,11 +112,7 @@ class _Mirror:
         self.client.log_batch(
             run_id,
             metrics=[Metric(key, value, now, at) for (key, at), value in new.items()],
-            params=[
-                Param(key, value)
-                for key, value in _params(cohort, model).items()
-                if key not in run.data.params
-            ],
+            params=[Param(key, value) for key, value in _params(cohort, model).items() if key not in run.data.params],
             tags=[RunTag(key, value) for key, value in tags.items()],
         )
         with TemporaryDirectory() as folder:
@@ -129,9 +121,7 @@ class _Mirror:
         for file in files:
             self.client.log_artifact(run_id, str(file))
         at_fault = any(not fit.declined for fit in model.failed)
-        self.client.set_terminated(
-            run_id, "FAILED" if at_fault else "KILLED" if model.missing else "FINISHED"
-        )
+        self.client.set_terminated(run_id, "FAILED" if at_fault else "KILLED" if model.missing else "FINISHED")
         self.client.set_tag(run_id, "coxbench.state", state)
         return run_id
 

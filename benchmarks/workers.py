@@ -1,0 +1,90 @@
+"""Two workers against one on the Bøvelstad study, and the cost of storing and tracking its results.
+
+python benchmarks/workers.py [SPLITS]
+"""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from coxbench.study.mlflow_client import open_experiment
+from coxbench.study.results import Study, open_study
+from coxbench.study.runner import gather
+from coxbench.study.store import Store
+from coxbench.study.tracking import track
+
+REPEATS = 3
+
+
+def seconds_of_study(output: Path, workers: int, splits: int) -> float:
+    """From the first stored fit to the last, which leaves out start-up."""
+    options = ["experiment=bovelstad2009", "datasets=[breast,dlbcl]", "tracking.enabled=false"]
+    options += [f"splits={splits}", f"workers={workers}", f"output={output}"]
+    subprocess.run([sys.executable, "-m", "coxbench.cli", "run", *options], check=True, capture_output=True)
+    stored = [path.stat().st_mtime for path in output.glob("store/fits/*/*.json")]
+    return max(stored) - min(stored)
+
+
+def seconds_to_store_and_track(finished: Path, output: Path) -> float:
+    """Every record written afresh, read back into results.csv, and logged."""
+    source, store = Store(finished), Store(output)
+    fits = [fit for cohort in open_study(finished).cohorts for model in cohort.models for fit in model.fits.values()]
+    open_experiment(output)
+    start = time.perf_counter()
+    for cohort in source.cohorts():
+        store.save_cohort(cohort)
+        for model in source.models(cohort):
+            store.save_model(cohort, model)
+    for fit in fits:
+        store.save_fit(fit)
+    with store.lock():
+        track(gather(store, {}), store)
+    return time.perf_counter() - start
+
+
+def seconds_of_bare_script(study: Study, output: Path) -> float:
+    """The quickest way to log the per-split values: a run and one batch for each model. It stores nothing else."""
+    client, experiment = open_experiment(output)
+    from mlflow.entities import Metric
+
+    start = time.perf_counter()
+    for cohort in study.cohorts:
+        for model in cohort.models:
+            run = client.create_run(experiment, run_name=model.label).info.run_id
+            metrics = [
+                Metric(f"split/{name}", value, int(time.time() * 1000), fit.split)
+                for fit in model.fits.values()
+                for name, value in (fit.scores | fit.complexity | {"seconds": fit.seconds}).items()
+            ]
+            client.log_batch(run, metrics)
+            client.set_terminated(run)
+    return time.perf_counter() - start
+
+
+def main(splits: int = 50) -> None:
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        seconds_of_study(folder / "compiled", 1, splits=1)
+        one, two = (seconds_of_study(folder / str(workers), workers, splits) for workers in (1, 2))
+        study = open_study(folder / "1")
+        others = open_study(folder / "2").results
+        assert study.results.drop(columns="seconds").equals(others.drop(columns="seconds"))
+        print(f"{len(others):,} fits: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}× (target: 1.7× or more)")
+
+        pairs = [
+            (
+                seconds_to_store_and_track(folder / "1", folder / f"ours{repeat}"),
+                seconds_of_bare_script(study, folder / f"bare{repeat}"),
+            )
+            for repeat in range(REPEATS)
+        ]
+        ours, bare = map(min, zip(*pairs, strict=True))
+        print(f"storing and tracking {ours:.1f} s, a bare script {bare:.1f} s, {ours / bare:.2f}× (target: 2× or less)")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
