@@ -56,7 +56,7 @@ def cohort_fields(
         leaks.refuse_outcome_copies(pd.get_dummies(covariates, prefix_sep="="), y, "It cannot be a covariate.")
     if choices.transform in ("log2", "log_cpm"):
         leaks.refuse_outcome_copies(genes, y, "Name it in dataset.exclude.")
-    recipe = Recipe(transform=choices.transform or "none", features=genes.shape[1], missing=list(choices.missing))
+    recipe = Recipe(transform=choices.transform or "none", features=genes.shape[1], missing=choices.missing_codes)
     genes = transformed(genes, choices, notes)
     leaks.refuse_outcome_copies(genes, y, "Name it in dataset.exclude.")
     leaks.refuse_twins(genes, roles.get("group"))

@@ -21,7 +21,7 @@ class Recipe(TypedDict):
 
     transform: NotRequired[str]
     features: NotRequired[int]  # how many the table had; log-CPM sums over all of them
-    missing: NotRequired[list[str]]
+    missing: NotRequired[dict[str, list[str]]]
     covariates: NotRequired[dict[str, list[str] | None]]  # a factor's levels, or None for a number
 
 
@@ -40,7 +40,7 @@ class Choices:
     time_unit: str | None = None
     date_format: str | None = None
     categorical: Names | Mapping[str, object] = ()
-    missing: Names = ()
+    missing: Names | Mapping[str, object] = ()
     decimal: str | None = None
     transform: str | None = None
     min_cpm: float = 1.0
@@ -72,12 +72,18 @@ class Choices:
             if not isinstance(value := getattr(self, name), int | float) or not 0 <= value <= most:
                 raise CoxbenchError(f"dataset.{name} must be a number from 0 to {most:,.0f}, not {value!r}.")
         self.covariates = listed(self.covariates) or list(self.recipe.get("covariates", ()))
-        self.missing = listed(self.missing) or self.recipe.get("missing", [])
         self.transform = self.transform or self.recipe.get("transform")
 
     @property
     def decimal_mark(self) -> str | None:
         return {"point": ".", "comma": ",", None: None}[self.decimal]
+
+    @property
+    def missing_codes(self) -> dict[str, list[str]]:
+        """The user's own spellings of a missing value, by column. Those under `*` hold everywhere."""
+        given = self.missing if isinstance(self.missing, Mapping) else {"*": self.missing}
+        codes = {str(name): listed(values) for name, values in given.items() if listed(values)}
+        return codes or self.recipe.get("missing", {})
 
     @property
     def columns(self) -> list[str]:

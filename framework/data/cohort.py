@@ -1,6 +1,7 @@
 """A cohort: the patients that every model of a study sees."""
 
 import hashlib
+import inspect
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -137,7 +138,17 @@ class Cohort:
 
 def load_dataset(dataset: str, /, **options: Any) -> Cohort:
     """Load a registered dataset. Its options are keywords: `load_dataset("survset", name="chop")`."""
-    return registry.lookup("dataset", dataset)(**options)
+    loader = registry.lookup("dataset", dataset)
+    signature = inspect.signature(loader)
+    try:
+        signature.bind(**options)
+    except TypeError as error:
+        unknown = [name for name in options if name not in signature.parameters]
+        if not unknown or any(option.kind is option.VAR_KEYWORD for option in signature.parameters.values()):
+            raise CoxbenchError(f"The dataset {dataset!r} is {error}.") from None
+        hint = suggest(unknown[0], signature.parameters)
+        raise CoxbenchError(f"The dataset {dataset!r} has no option {unknown[0]!r}. {hint}") from None
+    return loader(**options)
 
 
 def _checked(X: pd.DataFrame, clinical: list[str], outcomes: int) -> pd.DataFrame:

@@ -98,7 +98,7 @@ def _refuse_missing_codes(numbers: NDArray[np.float64], name: str) -> None:
         if abs(code) > 5 * np.abs(others).max() or code < 0 <= others.min():
             raise CoxbenchError(
                 f"{name!r} holds {code:g}, far from its other values. If that stands for a missing value, "
-                f"set 'dataset.missing=[{code:g}]'."
+                f"set 'dataset.missing={{{name}:{code:g}}}'."
             )
 
 

@@ -82,9 +82,8 @@ def read_values(frame: pd.DataFrame, choices: Choices, notes: list[str]) -> pd.D
         return f"The expression of {frame.columns[column]!r} in patient {frame.index[row]}"
 
     cells = frame.to_numpy()
-    if choices.missing:
-        codes = pd.to_numeric(pd.Series(choices.missing), errors="coerce").dropna().tolist()
-        cells = np.where(frame.isin([*choices.missing, *codes]), np.nan, cells)
+    if codes := choices.missing_codes.get("*"):
+        cells = np.where(frame.isin([*codes, *pd.to_numeric(codes, errors="coerce")]), np.nan, cells)
     if cells.dtype == object and len(frame) > 2:
         _refuse_text_columns(frame)
     values = as_numbers(cells, choices.decimal_mark or frame.attrs.get("decimal"), where)

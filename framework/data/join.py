@@ -44,13 +44,14 @@ def join(
             "Give dataset.clinical too, or say which columns of the one table are genes: "
             "'dataset.genes=[TP53,MYC]', dataset.genes=ENSG* or dataset.genes=first..last."
         )
-    if choices.exclude:
-        genes = genes.loc[:, ~_selected(genes.columns, listed(choices.exclude), "dataset.exclude")]
-    limits.check_cohort(*genes.shape, "The expression table")
-    if choices.missing:
-        codes = {plain(code) for code in choices.missing}
-        for name in {find_column(rows, name, "a role") for name in choices.columns}:
-            rows[name] = rows[name].mask([plain(text) in codes for text in texts(rows[name])])
+    limits.check_cohort(len(genes), genes.shape[1], "The expression table")
+    for column, codes in choices.missing_codes.items():
+        if column in choices.recipe.get("missing", ()) and column not in ("*", *choices.columns):
+            continue  # such as the training cohort's event column
+        spellings = set(map(plain, codes))
+        for name in [name for name in choices.columns if name != choices.id] if column == "*" else [column]:
+            name = find_column(rows, name, "dataset.missing")
+            rows[name] = rows[name].mask([plain(text) in spellings for text in texts(rows[name])])
     return genes, rows
 
 
@@ -79,8 +80,8 @@ def _id_candidates(table: pd.DataFrame, choices: Choices) -> list[int]:
 
 def _two_tables(genes: pd.DataFrame, clinical: pd.DataFrame, choices: Choices, notes: list[str]) -> Tables:
     id_column, genes = _orient(genes, clinical, choices)
-    if choices.genes:
-        genes = genes.loc[:, _selected(genes.columns, listed(choices.genes), "dataset.genes")]
+    if choices.genes or choices.exclude:
+        genes = genes.loc[:, _chosen(genes.columns, choices)]
     samples = one_tumour_each(genes.index.tolist(), "expression", notes)
     patients = one_tumour_each(texts(clinical.iloc[:, id_column]), "clinical", notes)
     matches = match_ids(list(samples.values()), list(patients.values()), notes)
@@ -163,7 +164,7 @@ def _one_row_each(clinical: pd.DataFrame, choices: Choices, notes: list[str]) ->
 def _one_table(table: pd.DataFrame, choices: Choices, notes: list[str], known_genes: Collection[str]) -> Tables:
     id_column = _id_candidates(table, choices)[0]
     if choices.genes:
-        is_gene = _selected(table.columns, listed(choices.genes), "dataset.genes")
+        is_gene = _chosen(table.columns, choices)
     elif choices.transform == "log_cpm":
         raise CoxbenchError("Counts per million sum over every gene: say which columns those are in dataset.genes.")
     else:
@@ -191,8 +192,15 @@ def _expression_alone(
         genes = genes.T
     if choices.transform != "log_cpm":
         genes = genes.loc[:, genes.columns.isin(list(known_genes))]  # the others may be clinical text
+    elif choices.exclude:
+        genes = genes.loc[:, _chosen(genes.columns, choices)]
     kept = one_tumour_each(genes.index.tolist(), "expression", notes)
     return genes.iloc[list(kept)].set_axis(list(kept.values()))
+
+
+def _chosen(columns: pd.Index, choices: Choices) -> np.ndarray:
+    excluded = _selected(columns, listed(choices.exclude), "dataset.exclude")
+    return _selected(columns, listed(choices.genes), "dataset.genes") & ~excluded if choices.genes else ~excluded
 
 
 def _selected(columns: pd.Index, selectors: list[str], option: str) -> np.ndarray:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
+from coxbench.data import limits
 from coxbench.data.cells import is_missing, is_number, name_key, texts
 from coxbench.errors import CoxbenchError
 
@@ -36,10 +37,12 @@ def is_remark(row: Sequence[str], width: int) -> bool:
     return filled == 1 and width > 2 and (len(row) == 1 or " " in row[0])
 
 
-def first_lines(lines: Iterable[str]) -> list[str]:
+def first_lines(lines: Iterable[str], source: str) -> list[str]:
     """Any comments at the top, and enough of the other lines to see the layout."""
     sample, rows, characters = [], 0, 0
     for line in lines:
+        if len(line) > limits.MAX_FEATURES:
+            limits.check_table(1, max(map(line.count, _DELIMITERS)) or line.count(" "), source)
         sample.append(line)
         if line and not is_comment(line):
             rows, characters = rows + 1, characters + len(line)

@@ -22,11 +22,10 @@ def plain_matrix(data: bytes, source: str, decimal: str | None) -> pd.DataFrame 
         data += b"\n"
     bounds = np.array(list(islice(_line_bounds(data), 2 * limits.MAX_FEATURES)))
     limits.check_table(len(bounds), 1, source)
-    sample = first_lines(data[start:end].decode().removesuffix("\r") for start, end in bounds)
+    sample = first_lines((data[start:end].decode().removesuffix("\r") for start, end in bounds), source)
     if any("\r" in line for line in sample):
         return None
     delimiter = find_delimiter(sample)
-    limits.check_table(1, max(line.count(delimiter) for line in sample), source)
     rows = [split_line(line, delimiter) for line in sample]
     header = find_header(rows, source)
     names, bounds = header.names, bounds[header.row + 1 :]

@@ -6,6 +6,7 @@ The optional fields `stratum` and `group` ride along, so that whatever splits `y
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from coxbench.errors import CoxbenchError
@@ -17,8 +18,14 @@ def make_outcome(
     event: ArrayLike, time: ArrayLike, *, stratum: ArrayLike | None = None, group: ArrayLike | None = None
 ) -> Outcome:
     """Build `y` from 0/1 events and follow-up times. Strata and groups are kept as text."""
-    events, times = np.asarray(event), np.asarray(time, dtype=float)
-    if not np.isin(events, (0, 1)).all():
+    try:
+        events, times = np.asarray(event), np.asarray(time, dtype=float)
+    except (TypeError, ValueError):
+        raise CoxbenchError("Times must be numbers. Cohort.from_frames reads text and dates.") from None
+    given = [column for column in (events, times, stratum, group) if column is not None]
+    if times.ndim != 1 or any(np.shape(column) != times.shape for column in given):
+        raise CoxbenchError("Events, times, strata and groups must each be one column, with a value for every patient.")
+    if events.dtype.kind not in "biufO" or not pd.Series(events).isin((0, 1)).all():
         raise CoxbenchError("Events must be 0/1 or True/False, with 1 or True for an event.")
     if not (np.isfinite(times) & (times >= 0)).all():
         raise CoxbenchError("Times must be zero or positive. Leave out patients whose time is missing.")
@@ -34,7 +41,7 @@ def make_outcome(
 
 def as_outcome(y: Any) -> Outcome:
     """Check `y`. As in scikit-survival, the first field is the event and the second the time, by any name."""
-    names = getattr(getattr(y, "dtype", None), "names", None) or ()
+    names: tuple[str, ...] = getattr(getattr(y, "dtype", None), "names", None) or ()
     if len(names) < 2:
         raise CoxbenchError("y must be a structured array: build it with coxbench.make_outcome(event, time).")
     event, time = ("event", "time") if {"event", "time"} <= set(names) else names[:2]

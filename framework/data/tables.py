@@ -36,7 +36,7 @@ def read_matrix(path: str | Path, decimal: str | None = None) -> pd.DataFrame:
 def parse_table(text: str, source: str, wanted: Collection[str] = ()) -> pd.DataFrame:
     limits.check_table(text.count("\n"), 1, source)
     lines = text.split("\n")
-    delimiter = find_delimiter(first_lines(lines))
+    delimiter = find_delimiter(first_lines(lines, source))
     limits.check_memory(text.count(delimiter) * limits.BYTES_PER_TEXT_CELL, source)
     rows = list(_split_rows(lines, delimiter, source))
     return _frame(rows, source, wanted, is_whole=not lines[-1])

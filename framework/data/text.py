@@ -1,5 +1,6 @@
 """A user's file as text: unpacked within the limits, and decoded."""
 
+import codecs
 import gzip
 import zlib
 from collections.abc import Iterator
@@ -45,7 +46,7 @@ def decode(data: bytes) -> str:
 
 def read_utf8(path: str | Path) -> bytes:
     with opened(path) as file:
-        data = _unpacked(file, str(path))
+        data = _unpacked(file, str(path)).removeprefix(codecs.BOM_UTF8)
     if data.isascii() and b"\0" not in data:  # there is nothing to detect, and a matrix is large
         return data
     match = min(from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5), key=_preference, default=None)

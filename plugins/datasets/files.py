@@ -26,7 +26,7 @@ def files(
     time_unit: str | None = None,
     date_format: str | None = None,
     categorical: Names | Mapping[str, object] = (),
-    missing: Names = (),
+    missing: Names | Mapping[str, object] = (),
     decimal: str | None = None,
     transform: str | None = None,
     min_cpm: float = Choices.min_cpm,

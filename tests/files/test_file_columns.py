@@ -151,3 +151,9 @@ def test_strata_groups_and_a_given_split(tables, build):
         build(clinical=clinical, split="site")
     with pytest.raises(CoxbenchError, match="both the train and test"):
         build(clinical=clinical, split="arm", group="site")
+
+
+def test_a_missing_code_can_hold_for_one_column(build):
+    columns = {"grade": [1, 2, 3, 9] * 10, "age": [9, 10, 11, 12] * 10}
+    assert len(build(columns=columns, missing=[9]).y) == 20
+    assert len(build(columns=columns, missing={"grade": 9}).y) == 30

@@ -142,6 +142,8 @@ def test_damaged_files_are_named(damage, message, tables, load, any_size):
 def test_mistyped_names_get_the_nearest(load, tmp_path):
     with pytest.raises(CoxbenchError, match="Did you mean 'os_months'"):
         load(time="os_month")
+    with pytest.raises(CoxbenchError, match="Did you mean 'covariates'"):
+        load(covariats="age")
     (tmp_path / "genes.csv").touch()
     with pytest.raises(CoxbenchError, match=r"Did you mean 'genes.csv'"):
         load(gene_map=tmp_path / "gene.csv")
@@ -159,6 +161,8 @@ def test_thousands_are_not_guessed(mark, decimal, tables, load, any_size):
 def test_input_past_the_limits_is_refused(load, monkeypatch):
     with pytest.raises(CoxbenchError, match="2,000,000 features"):
         load(gzip.compress(b"g,1\n" * 2_100_000, 1))
+    with pytest.raises(CoxbenchError, match="2,000,000 features"):
+        load(clinical=b"0," * 2_100_000)
     with zipfile.ZipFile(book := io.BytesIO(), "w") as archive:
         archive.writestr("xl/worksheets/sheet1.xml", '<dimension ref="A1:XFD1048576"/>')
     with pytest.raises(CoxbenchError, match="too large"):

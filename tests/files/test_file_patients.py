@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from coxbench import Cohort, CoxbenchError, make_outcome
+from coxbench import Cohort, CoxbenchError, make_outcome, run_study
 from coxbench.data.files import read_patients
 
 
@@ -170,3 +170,17 @@ def test_known_genes_tell_the_orientation(index_label, tables, build, tmp_path):
         assert X.loc["P7", "GENE2"] == one.loc["P7", "GENE2"]
     with pytest.raises(CoxbenchError, match="needs age, grade"):
         read_patients(build().recipe, ["GENE1"], expression=tmp_path / "new.csv")
+
+
+def test_genes_that_only_mark_the_site_add_nothing_within_strata():
+    random = np.random.default_rng(0)
+    site, ids = np.arange(240) % 2, pd.Index([f"P{row}" for row in range(240)], name="id")
+    expression = pd.DataFrame(random.normal(size=(240, 100)) + np.outer(site, random.normal(size=100)), ids)
+    clinical = pd.DataFrame({"time": random.exponential(np.exp(-1.5 * site)), "event": 1, "site": site}, ids)
+
+    def deviance(**options):
+        cohort = Cohort.from_frames(expression, clinical, time="time", event="event", **options)
+        return run_study(cohort, ["ridge"], splits=5, metrics=["deviance"], workers=0)["deviance"].median()
+
+    assert deviance() < -15
+    assert deviance(strata="site") > -1

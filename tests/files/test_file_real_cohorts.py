@@ -20,7 +20,12 @@ def test_dlbcl_files_are_the_built_in_cohort(real_data, tmp_path):
         "files", expression=tmp_path / "expression.tsv", clinical=tmp_path / "clinical.csv", **roles
     )
 
+    def deviances(cohort):
+        return coxbench.run_study(cohort, ["clinical", "ridge"], splits=2, metrics=["deviance"], workers=0)["deviance"]
+
+    expected = deviances(built_in)
     for cohort in (files, shuffled):
+        np.testing.assert_allclose(deviances(cohort), expected, rtol=1e-5)
         assert (len(cohort.y), cohort.y["event"].sum()) == (222, 127)
         rows = cohort.X.index.get_indexer(built_in.X.index)
         np.testing.assert_array_equal(cohort.y[rows], built_in.y)
