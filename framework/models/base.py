@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -45,7 +46,10 @@ class Method(CohortEstimator):
             encoding, scaling, training = self.prepare(X, y)
             learned = self.learn(training)
             predictor, outcome = learned.predictor, training.y
-            eta = predictor(training.z, training.genes.values)
+            # A flexible model's scores on its own training patients are too spread out for a baseline hazard.
+            eta: Any = learned.details.get("out_of_fold_risk")
+            if eta is None:
+                eta = predictor(training.z, training.genes.values)
         if not np.isfinite(eta).all():
             raise CoxbenchError(f"{type(self).__name__} gave risk scores that are NaN or infinite.")
         self.coef_: pd.Series | None = None
@@ -113,11 +117,27 @@ class Method(CohortEstimator):
 
 
 def as_method(estimator: Any) -> Method:
-    if not isinstance(estimator, Method):
-        raise CoxbenchError(f"{estimator!r} is not a coxbench method.")
-    return estimator
+    """Any scikit-learn-style survival estimator, with the interface and the shared parameters of a method."""
+    from coxbench.models.adapter import Adapter  # late, since it is a subclass of `Method`
+
+    if isinstance(estimator, Method):
+        return estimator
+    if isinstance(estimator, type) or not all(hasattr(estimator, name) for name in ("fit", "predict", "get_params")):
+        raise CoxbenchError(
+            "A method is an object with fit, predict and, from sklearn.base.BaseEstimator, get_params. "
+            f"{estimator!r} is not."
+        )
+    return Adapter(estimator)
 
 
 def make_method(name: str, /, **params: Any) -> Method:
     """A registered method as an unfitted estimator: `make_method("ridge", clinical=cohort.clinical)`."""
-    return as_method(registry.lookup("method", name)()).set_params(**params)
+    entry = registry.entry("method", name)
+    thing = entry.load()
+    try:
+        method = as_method(clone(thing() if isinstance(thing, type) or not hasattr(thing, "fit") else thing))
+        known = method.get_params()
+    except Exception as error:
+        raise CoxbenchError(f"The {entry} cannot be built with its defaults. {error}") from error
+    entry.check_parameters(params, known)
+    return method.set_params(**params)

@@ -1,6 +1,6 @@
 """Methods that are a path of linear models, from which cross-validation picks one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from numbers import Real
 from typing import Any, ClassVar
@@ -11,9 +11,9 @@ import pandas as pd
 from coxbench.cox.components import Components
 from coxbench.cox.fold import Fit, Fold
 from coxbench.errors import CoxbenchError
-from coxbench.models.base import Method
 from coxbench.models.estimator import parameters
 from coxbench.models.model import Learned, Linear
+from coxbench.models.search import Setting, TunableMethod, search, trials_table
 from coxbench.models.training import Training
 from coxbench.models.tuning import (
     Axis,
@@ -23,6 +23,7 @@ from coxbench.models.tuning import (
     CrossValidatedLikelihood,
     Path,
     best_of,
+    judge,
     path_over,
     walk,
 )
@@ -34,7 +35,7 @@ SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 
 
 @parameters
-class PathMethod(Method):
+class PathMethod(TunableMethod):
     """Each complexity is a parameter: tuned on its default axis when None, on a list when given one, else fixed.
 
     Subclasses name their complexities in `no_genes`, and implement `axes` and `path`.
@@ -53,26 +54,57 @@ class PathMethod(Method):
         return CrossValidatedLikelihood(training, training.pairs(self.cv, self.seed))
 
     def learn(self, training: Training) -> Learned:
+        self.check_tuner()
         given = {name: self._given(name) for name in self.no_genes}
+        details: dict[str, object] = {}
         candidates: list[Candidate] = []
         if not training.genes.values.any():
             complexity = dict(self.no_genes)
         elif all(isinstance(getattr(self, name), Real) for name in given):
             complexity = {name: values[0] for name, values in given.items()}
         else:
-            candidates = self._tune(training, given)
+            candidates, details = self._tune(training, given)
             complexity = best_of(candidates).complexity
         (fit,) = self._path([training.whole], True)(**complexity)
         fit = fit or training.whole.fit_without_genes()
         table = pd.DataFrame([{**c.complexity, "criterion": c.criterion} for c in candidates])
         separation = fit.separation or (bool(candidates) and best_of(candidates).separation)
-        return Learned(Linear(fit.gamma, fit.beta()), complexity, separation, {"cv_results": table})
+        return Learned(Linear(fit.gamma, fit.beta()), complexity, separation, {"cv_results": table, **details})
 
-    def _tune(self, training: Training, given: dict[str, list[float]]) -> list[Candidate]:
+    def _tune(self, training: Training, given: dict[str, list[float]]) -> tuple[list[Candidate], dict[str, object]]:
+        if self.tuner == "none":
+            raise CoxbenchError(f"With tuner=none, give a single value for {' and '.join(given)}.")
         axes = [Axis(axis.name, given[axis.name]) if given[axis.name] else axis for axis in self.axes(training)]
         criterion = self.criterion(training)
         no_genes = None if any(given.values()) else dict(self.no_genes)
-        return walk(self._path(criterion.folds, False), criterion, axes, no_genes)
+        if self.tuner != "optuna":
+            return walk(self._path(criterion.folds, False), criterion, axes, no_genes), {}
+        space = {axis.name: given[axis.name] or _span(axis, training) for axis in axes}
+        return self._search(criterion, space, no_genes)
+
+    def _search(
+        self, criterion: Criterion, space: dict[str, Any], no_genes: Complexity | None
+    ) -> tuple[list[Candidate], dict[str, object]]:
+        """Optuna in place of the grid. Each fold has a path of its own, so that a trial can stop after any."""
+        paths = [self._path([fold], False) for fold in criterion.folds]
+        separated: set[str] = set()
+
+        def criteria(setting: Setting) -> Iterator[float]:
+            scores = []
+            for index, path in enumerate(paths):
+                if (fit := path(**setting)[0]) is not None:
+                    scores.append(criterion.score(index, fit))
+                    if fit.separation:
+                        separated.add(repr(setting))
+                yield criterion.pool(scores) if scores else -np.inf
+
+        trials = search(space, criteria, len(paths), self.trials, self.seed)
+        found = [Candidate(t.setting, t.criterion, repr(t.setting) in separated) for t in trials if t.is_complete]
+        if no_genes is not None:
+            found.insert(0, judge(criterion, no_genes, [fold.fit_without_genes() for fold in criterion.folds]))
+        if not found:
+            raise CoxbenchError("No trial could be fitted. Allow more trials, or other values.")
+        return found, {"trials": trials_table(trials, best_of(found).complexity)}
 
     def _path(self, folds: Sequence[Fold], final: bool) -> Path:
         """The method's path, which is neither built nor asked for a model without genes."""
@@ -100,6 +132,13 @@ class PathMethod(Method):
             kind = "a whole number, 0 or more" if is_count else "a positive number"
             raise CoxbenchError(f"{name}={value!r} must be {kind}, a list of such, or None to tune it.")
         return sorted(map(int if is_count else float, values), reverse=not is_count)
+
+
+def _span(axis: Axis, training: Training) -> tuple[Any, ...]:
+    """The range that Optuna searches. It takes in the axis's extension only where genes are few."""
+    values = [*axis.values, *(axis.extension if training.genes.count < training.events else ())]
+    low, high = min(values), max(values)
+    return (low, high, "log") if 0 < 15 * low < high else (low, high)
 
 
 def count_axis(name: str, default: int, training: Training) -> Axis:

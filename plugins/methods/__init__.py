@@ -15,6 +15,9 @@ _METHODS: dict[str, str] = {
     "spca": "SupervisedPCA",
     "pathway_spca": "PathwaySPCA",
     "pathway_lasso": "PathwayLasso",
+    "elastic_net": "ElasticNet",
+    "forest": "Forest",
+    "boosting": "Boosting",
 }
 
 

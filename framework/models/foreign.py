@@ -1,0 +1,94 @@
+"""What a third party's estimator is fed, and what is made of its answers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from coxbench.cox.algebra import Floats
+from coxbench.cox.baseline import NO_STRATA, Baseline
+from coxbench.cox.fold import Fold
+from coxbench.data.outcome import Outcome, make_outcome, strata_of
+from coxbench.errors import CoxbenchError
+from coxbench.models.calibration import Shape
+from coxbench.models.training import Training
+
+# scikit-survival's classes whose `predict` is a log hazard ratio; for the two boosters, under the Cox loss.
+_COX_MODELS = (
+    "CoxPHSurvivalAnalysis",
+    "CoxnetSurvivalAnalysis",
+    "GradientBoostingSurvivalAnalysis",
+    "ComponentwiseGradientBoostingSurvivalAnalysis",
+)
+
+
+def gives_log_hazard(estimator: Any) -> bool:
+    if hasattr(estimator, "log_hazard"):
+        return bool(estimator.log_hazard)
+    if isinstance(estimator, Pipeline):
+        return gives_log_hazard(estimator[-1])
+    author = next((cls for cls in type(estimator).__mro__ if "predict" in vars(cls)), object)
+    is_cox = author.__module__.startswith("sksurv.") and author.__name__ in _COX_MODELS
+    return is_cox and getattr(estimator, "loss", "coxph") == "coxph"
+
+
+def column_names(training: Training) -> pd.Index:
+    return pd.Index([*map(str, training.z_names), *map(str, training.gene_names.tolist())])
+
+
+def as_frame(z: Floats, genes: Floats, columns: pd.Index) -> pd.DataFrame:
+    """Patients × variables. A copy, so that an estimator which writes to it harms no other."""
+    return pd.DataFrame(np.concatenate([z, genes]).T, columns=columns, copy=False)
+
+
+def inputs(estimator: Any, training: Training, fold: Fold, columns: pd.Index) -> tuple[pd.DataFrame, Outcome]:
+    """A fold's `X` and `y`, in an order that ignores the one in which the patients were given."""
+    rows = training._canonical_order
+    rows = rows[np.isin(rows, fold.rows)]
+    y = training.y[rows]
+    if strata_of(y) is None or getattr(estimator, "handles_strata", False):
+        y = make_outcome(y["event"], y["time"], stratum=strata_of(y))
+    else:
+        y = make_outcome(y["event"], _aligned_times(y))
+    return as_frame(fold.z[:, rows], fold.genes.values[:, rows], columns), y
+
+
+def _aligned_times(y: Outcome) -> Floats:
+    """Times under which all strata have one survival curve, so that nothing is gained by telling them apart.
+
+    Each moves to where the pooled cumulative hazard equals its own stratum's.
+    """
+    if not y["event"].any():
+        return y["time"]
+    zeros, hazard = np.zeros(len(y)), np.zeros(len(y))
+    for label, (knots, values) in Baseline.estimate(y["time"], y["event"], zeros, y["stratum"]).curves.items():
+        own = y["stratum"] == label
+        hazard[own] = np.append(0.0, values)[np.searchsorted(knots, y["time"][own], side="right")]
+    knots, values = Baseline.estimate(y["time"], y["event"], zeros).curves[NO_STRATA]
+    beyond = np.maximum(hazard / values[-1], 1.0)
+    return np.interp(hazard, np.append(0.0, values), np.append(knots[0] / 2, knots)) * beyond
+
+
+def scores_of(estimator: Any, X: pd.DataFrame) -> Floats:
+    """Larger is riskier."""
+    patients, name = len(X), type(estimator).__name__
+    scores = np.array(estimator.predict(X), dtype=float)
+    if scores.size != patients:
+        raise CoxbenchError(f"{name}.predict must give one score for each of {patients} patients, not {scores.shape}.")
+    if not np.isfinite(scores).all():
+        raise CoxbenchError(f"{name}.predict gave scores that are NaN or infinite.")
+    # By this attribute scikit-survival marks its models that predict a time.
+    return scores.ravel() if getattr(estimator, "_predict_risk_score", True) else -scores.ravel()
+
+
+@dataclass(frozen=True)
+class ForeignPredictor:
+    estimator: Any
+    columns: pd.Index
+    shape: Shape
+    slope: float
+
+    def __call__(self, z: Floats, genes: Floats) -> Floats:
+        return self.slope * self.shape(scores_of(self.estimator, as_frame(z, genes, self.columns)))
