@@ -2,8 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from coxbench import CoxbenchError
-from coxbench.data.expression import is_expressed
+from coxbench import CoxbenchError, make_method
 from coxbench.data.units import parse_time, unit_in_name
 
 
@@ -137,8 +136,9 @@ def test_log_cpm_filters_on_training_rows(counts, build):
     expected = np.log2(counts.div(counts.sum(axis=1), axis=0) * 1e6 + 1).drop(columns="SILENT")
     genes = cohort.X[cohort.genes]
     np.testing.assert_allclose(genes, expected)
-    assert is_expressed(genes.to_numpy(), cohort.X.attrs["low_expression"]).all()
-    assert is_expressed(genes.to_numpy()[:32], cohort.X.attrs["low_expression"]).tolist() == [True] * 60 + [False]
+    ridge = make_method("ridge", clinical=cohort.clinical, penalty=10.0)
+    assert "LATE" in ridge.fit(cohort.X, cohort.y).selected_
+    assert "LATE" not in ridge.fit(cohort.X[:32], cohort.y[:32]).selected_
 
 
 def test_strata_groups_and_a_given_split(tables, build):
