@@ -4,6 +4,8 @@ defaults:
   - experiment: null
   - dataset: null
   - method: null
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
 
 # experiment=NAME        a ready study: quickstart, bovelstad2009, chen2009, or a YAML file
 # dataset=NAME           the cohort (gse1992); dataset.OPTION=... sets its options

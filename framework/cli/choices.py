@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from coxbench.cli.config import Config
+from coxbench import registry
+from coxbench.cli.config import Config, as_list
 from coxbench.errors import CoxbenchError, suggest
 from coxbench.models.base import make_method
 from coxbench.study import DEFAULT_METHOD
-from coxbench.study.lineup import Request, parameters_of
+from coxbench.study.lineup import Request
 
 DEFAULT_DATASET = "gse1992"
 
@@ -20,7 +21,7 @@ def datasets_of(config: Config) -> list[tuple[str, dict[str, Any]]]:
     """Each dataset's name and options: that of `dataset=`, or else an experiment's `datasets`."""
     options = dict(config.get("dataset") or {})
     name = options.pop("dataset", None)
-    listed = [_entry(entry, "dataset") for entry in config.get("datasets") or [DEFAULT_DATASET]]
+    listed = [_entry(entry, "dataset") for entry in as_list(config.get("datasets")) or [DEFAULT_DATASET]]
     chosen = _narrowed(listed, "dataset", name)
     return [(entry.pop("dataset"), entry | options) for entry in chosen]
 
@@ -48,7 +49,7 @@ def requests_of(config: Config) -> Iterator[Request]:
         shows = {"covariates", *offered, *(step if "pathways" not in own else ())} - own
         if config.get("label"):
             shows = set()
-        for kind in kinds if isinstance(kinds, list) else [kinds]:
+        for kind in as_list(kinds) or [None]:
             yield Request(
                 method,
                 label=label and str(label),
@@ -65,10 +66,12 @@ def check_parameters(configs: Sequence[Config]) -> None:
     """A `method.NAME` goes to the methods of a sweep or an experiment that have it, but one of them must."""
     methods = {request.method for config in configs for request in requests_of(config)}
     methods |= {entry["method"] for config in configs if config.get("models") for entry in _listed_models(config)}
-    known = {name for method in methods for name in parameters_of(make_method(method))}
-    for name in {name for config in configs for name in config.get("method") or {}} - {"method", *known}:
-        owner = f"The method {min(methods)!r} has no" if len(methods) == 1 else "None of these methods has a"
-        raise CoxbenchError(f"{owner} parameter {name!r}. {suggest(name, sorted(known))}")
+    known = sorted({name for method in methods for name in make_method(method).get_params()})
+    given = {name for config in configs for name in config.get("method") or {}} - {"method"}
+    if len(methods) == 1:
+        registry.entry("method", min(methods)).check_parameters(given, known)
+    for name in given.difference(known):
+        raise CoxbenchError(f"None of these methods has a parameter {name!r}. {suggest(name, known)}")
 
 
 def _offered(config: Config) -> dict[str, Any]:
@@ -77,7 +80,7 @@ def _offered(config: Config) -> dict[str, Any]:
 
 
 def _listed_models(config: Config) -> list[dict[str, Any]]:
-    return [_entry(entry, "method") for entry in config.get("models") or [DEFAULT_METHOD]]
+    return [_entry(entry, "method") for entry in as_list(config.get("models")) or [DEFAULT_METHOD]]
 
 
 def _entry(entry: Any, kind: str) -> dict[str, Any]:

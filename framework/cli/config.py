@@ -107,7 +107,7 @@ class CommandLine:
             return as_plain(hydra.compose(self.command, overrides))
         except HydraException as error:
             if unknown := re.match(r"Could not override '([^']+)'", str(error)):
-                known = [*OmegaConf.to_container(hydra.compose(self.command)), *self._groups()]  # type: ignore[misc]
+                known = [*_keys(as_plain(hydra.compose(self.command))), *self._groups()]
                 raise CoxbenchError(f"There is no option {unknown[1]!r}. {suggest(unknown[1], known)}") from None
             raise
 
@@ -121,10 +121,19 @@ def as_plain(config: DictConfig) -> Config:
     return {str(key): value for key, value in plain.items()}
 
 
+def as_list(value: Any) -> list[Any]:
+    """One value may stand for a list of one."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
 def add_plugins(config: Config) -> None:
-    paths = config.get("plugins") or []
-    for path in [paths] if isinstance(paths, str) else paths:
-        registry.add_plugin_file(Path(path).expanduser())
+    for path in as_list(config.get("plugins")):
+        registry.add_plugin_file(str(path))
+
+
+def _keys(config: Config) -> Iterator[str]:
+    for key, value in config.items():
+        yield from (f"{key}.{inner}" for inner in value) if value and isinstance(value, dict) else [key]
 
 
 def _stored(argument: str) -> str:

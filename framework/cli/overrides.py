@@ -25,6 +25,8 @@ def as_override(argument: str, parser: OverridesParser, *, sweep: bool) -> str:
             "pathways.gene_sets",
             "go_bp" if value == "true" else "null" if value == "false" else value,
         )
+    if key == "tracking" and not value.startswith("{"):
+        key = "tracking.enabled"
     if key.lstrip("+").startswith(_OPEN_SECTIONS):
         key = "++" + key.lstrip("+")
     is_quoted = value[:1] in ("'", '"') and _parses(value, parser)

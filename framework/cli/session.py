@@ -22,7 +22,7 @@ from coxbench.study.identity import digest
 from coxbench.study.lineup import NoCovariates, build_model, match_gene_sets
 from coxbench.study.mlflow_client import server_uri
 from coxbench.study.plan import Plan, Protocol, make_plan
-from coxbench.study.runner import Resources, failures, fit_missing, gather, register
+from coxbench.study.runner import Resources, failures, fit_missing, gather, missing_work, register
 from coxbench.study.store import Store
 from coxbench.study.tracking import track
 
@@ -39,6 +39,11 @@ class Session:
         for name in ("output", "workers", "cluster", "time_limit", "tracking"):
             if any(config[name] != self.config[name] for config in configs):
                 raise CoxbenchError(f"A sweep is one study, so {name} takes one value.")
+        for name in ("tracking", "metric_options", "train_sizes"):
+            if not isinstance(self.config[name], dict):
+                raise CoxbenchError(f"{name} holds several options. Set one as {name}.NAME=VALUE.")
+        if not all(isinstance(switch, bool) for switch in self.config["tracking"].values()):
+            raise CoxbenchError("The options of tracking are true or false.")
         if not self.config["output"]:
             raise CoxbenchError("output must name a folder.")
         if not is_job:
@@ -62,9 +67,12 @@ class Session:
 
     def launch(self, line: CommandLine) -> None:
         """Jobs only add fits to the store. results.csv and MLflow are written here, once they have ended."""
+        lacking = {key for _, tasks in missing_work(self.plans, self.store) for task in tasks for key in task.keys}
+        if not lacking:
+            return
         keys_by_job = defaultdict(set)
         for (key, _), job in self._first_job.items():
-            keys_by_job[job].add(key)
+            keys_by_job[job] |= {key} & lacking
         try:
             line.launch(partial(_job, self.command, dict(keys_by_job)))
         except Exception as error:
@@ -87,8 +95,11 @@ class Session:
         sentences, at_fault = failures(study, {key for plan in self.plans for key in plan.estimators})
         for sentence in sentences:
             log.warning("%s", sentence)
+        for cohort in study.cohorts if self.config["primary"] else ():
+            if cohort.primary == self.config["primary"] and not cohort.primary_model:
+                log.warning("primary=%s names no single combined model of %s.", cohort.primary, cohort.name)
         if at_fault:
-            self.problems.append("Some fits failed. The same command tries them again, and only them.")
+            self.problems.append("Some fits failed or are missing. The same command tries them again, and only them.")
         print(f"\nResults: {Path(self.config['output']) / 'results.csv'}")
         if tracked and not server_uri():
             print(f"Browse the runs: coxbench ui {shlex.quote('output=' + str(self.config['output']))}")

@@ -33,7 +33,7 @@ def run_study(
     metric_options: Mapping[str, Mapping[str, Any]] | None = None,
     horizons: Any = None,
     ties: str | None = None,
-    primary: str = DEFAULT_METHOD,
+    primary: str | None = None,
     workers: int | None = None,
     cluster: str | None = None,
     time_limit: float | None = Resources.time_limit,

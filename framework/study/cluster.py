@@ -7,11 +7,9 @@ import threading
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
 from typing import Any
 
 from coxbench.errors import CoxbenchError
-from coxbench.study.identity import digest, fitting_code, framework_code, module_code
 from coxbench.study.pool import Batch
 from coxbench.study.records import Fit
 from coxbench.study.scoring import reason_for
@@ -37,14 +35,8 @@ class _Station:
         return len(self.shipment.workload)
 
 
-def run_on_cluster(
-    batches: list[Batch],
-    keep: Callable[[Fit], None],
-    address: str,
-    time_limit: float | None,
-    code: dict[str, str],
-) -> None:
-    """Hands each fit to `keep` as it arrives. The modules in `code` must have those digests there too."""
+def run_on_cluster(batches: list[Batch], keep: Callable[[Fit], None], address: str, time_limit: float | None) -> None:
+    """Hands each fit to `keep` as it arrives."""
     try:
         from distributed import Client, Queue
     except ImportError:
@@ -60,12 +52,12 @@ def run_on_cluster(
             logging.getLogger("coxbench").info("Waiting for workers to join %s.", address)
         arrivals = Queue(client=client)
         ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        code, tasks = code | {"coxbench": _code_of("coxbench")}, {}
+        tasks = {}
         for shipment, batch in batches:
             station = client.submit(_Station, shipment, key=f"cohort-{shipment.id}")
             for task in batch:
                 key = f"split-{shipment.id}-{task.split}"
-                future = client.submit(_fit, station, task, time_limit, arrivals.name, code, key=key)
+                future = client.submit(_fit, station, task, time_limit, arrivals.name, key=key)
                 future.add_done_callback(ended.put)
                 tasks[future] = task
         try:
@@ -109,17 +101,9 @@ def _gather(
         raise CoxbenchError(f"The study on the cluster stopped. {reason_for(error)}") from error
 
 
-def _code_of(module: str) -> str:
-    if module == "coxbench":
-        return digest([fitting_code(), framework_code("metrics")])
-    return module_code(import_module(module).__name__)
-
-
-def _fit(station: _Station, task: Task, time_limit: float | None, arrivals: str, code: dict[str, str]) -> None:
+def _fit(station: _Station, task: Task, time_limit: float | None, arrivals: str) -> None:
     from distributed import Queue, get_client
 
-    if differing := [name for name in code if _code_of(name) != code[name]]:
-        raise CoxbenchError(f"A Dask worker has another version of {differing[0]}. Install the same one there.")
     sent = Queue(arrivals, client=get_client())
     try:
         worker = station.workers.setdefault(threading.get_ident(), Worker())

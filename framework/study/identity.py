@@ -104,6 +104,8 @@ def module_code(name: str) -> str:
         return ""
     if package in _KNOWN_BY_VERSION:
         return sys.modules[package].__version__
+    if name == "coxbench":
+        return digest([fitting_code(), framework_code("metrics")])
     if package == "coxbench":
         return _files_digest(Path(file).parent)
     return digest(sorted(map(_files_digest, _sources(sys.modules[name], set()))))
@@ -129,12 +131,11 @@ def _is_users_own(module: ModuleType) -> bool:
     return not any(Path(file).is_relative_to(sysconfig.get_path(key)) for key in ("stdlib", "purelib", "platlib"))
 
 
-def installed_code(things: Iterable[Any]) -> dict[str, str]:
-    """By module, the code of those classes and functions that reach a worker by name and not by value."""
-    modules = {thing.__module__ for thing in things} - {"__main__"}
-    sent = {path.resolve() for path in getattr(registry, "plugin_files", list)()}
-    files = {name: getattr(sys.modules.get(name), "__file__", None) for name in modules}
-    return {name: module_code(name) for name, file in files.items() if file and Path(file).resolve() not in sent}
+def imported_by_name(things: Iterable[Any]) -> set[str]:
+    """The modules that a worker must import by itself for these classes and functions."""
+    sent = set(registry.plugin_files())
+    files = {thing.__module__: getattr(sys.modules.get(thing.__module__), "__file__", None) for thing in things}
+    return {name for name, file in files.items() if name != "__main__" and file and Path(file) not in sent}
 
 
 def framework_code(*parts: str) -> list[str]:
@@ -147,7 +148,12 @@ def fitting_code() -> list[str]:
     return framework_code("models", "data/gene_ids.py", "data/gene_sets.py", "study/splits.py", "study/fitting.py")
 
 
-@cache  # read once, since a process goes on running the code that it imported
+def forget_code() -> None:
+    """Each study reads the code afresh, as its workers will, however long this process has lived."""
+    _files_digest.cache_clear()
+
+
+@cache
 def _files_digest(path: Path) -> str:
     files = sorted(path.rglob("*.py")) if path.is_dir() else [path]
     return digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file()])

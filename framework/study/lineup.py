@@ -4,7 +4,7 @@ import inspect
 import json
 import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from coxbench import registry
 from coxbench.data.cohort import Cohort
 from coxbench.data.gene_sets import load_gene_sets
 from coxbench.errors import CoxbenchError, suggest
+from coxbench.models.adapter import Adapter
 from coxbench.models.base import Method, as_method, make_method
 from coxbench.models.estimator import COVARIATES
 from coxbench.models.pathways import PathwayMethod, PathwayModel
@@ -71,7 +72,8 @@ def build_model(request: Request, cohort: Cohort) -> Model:
     settings: dict[str, Any] = {}
     if step is not None and covariates != "clinical":
         estimator, settings = _with_pathways(method, step)
-    settings = _changed(method) | settings
+    preset = _changed(make_method(name)) if isinstance(request.method, str) else {}  # of a registered instance
+    settings = {key: value for key, value in _changed(method).items() if (key, value) not in preset.items()} | settings
     identity = digest(describe(estimator, code=False))
     if isinstance(estimator, PathwayMethod):
         # From here on the sets count by their content, and travel to the workers.
@@ -85,16 +87,8 @@ def build_model(request: Request, cohort: Cohort) -> Model:
         label=_label(request, name, ({"covariates": covariates} if method.uses_genes else {}) | settings),
         named=bool(request.label),
         whole=request.whole,
-        baseline=build_model(_without_genes(method), cohort) if covariates == "combined" else None,
+        baseline=build_model(_without_genes(request, method), cohort) if covariates == "combined" else None,
     )
-
-
-def parameters_of(method: Any) -> dict[str, Any]:
-    """By the names that users write, which for a third party's estimator have no prefix."""
-    own = method.get_params(deep=False)
-    if not _is_adapter(method):
-        return own
-    return own.pop("estimator").get_params(deep=False) | own
 
 
 def match_gene_sets(estimators: Iterable[Any], cohort: Cohort) -> None:
@@ -113,15 +107,14 @@ def _unwrapped(request: Request) -> tuple[str, Any, Mapping[str, Any] | None]:
         step = {name: outer[name] for name in _PATHWAY_OPTIONS}
         shared = {name: outer[name] for name in _SHARED if outer[name] is not None}
         asked = as_method(clone(asked.estimator)).set_params(**shared)
-    if not isinstance(asked, str) and (isinstance(asked, type) or not hasattr(asked, "fit")):
-        raise CoxbenchError(f"A method is a registered name or an estimator object, not {asked!r}.")
-    method = make_method(asked) if isinstance(asked, str) else as_method(clone(asked))
+    method = make_method(asked) if isinstance(asked, str) else clone(as_method(asked))
     # Without genes nothing is scaled or tuned, so a sweep over such settings fits that model once.
     idle = () if method.uses_genes else set(_SHARED) - {"ties"}
-    known = parameters_of(method)
+    known = method.get_params()
     given = {name: value for name, value in request.offered.items() if name in known and name not in idle}
+    given |= request.parameters
     if isinstance(asked, str):
-        return asked, make_method(asked, **given | dict(request.parameters)), step
+        return asked, make_method(asked, **given), step
     return _registered_name(method), method.set_params(**given), step
 
 
@@ -149,31 +142,31 @@ def _with_pathways(method: Any, options: Mapping[str, Any]) -> tuple[Any, dict[s
     return wrapped, {"pathways": describe(wrapped.gene_sets, code=False)} | changed
 
 
-def _without_genes(method: Any) -> Request:
-    if method.shrinks_clinical:
-        return Request(clone(method).set_params(covariates="clinical"))
-    return Request("clinical", offered={"ties": method.ties})
-
-
-def _is_adapter(method: Any) -> bool:
-    return type(method).__module__.startswith("coxbench.models.") and hasattr(method, "estimator")
+def _without_genes(request: Request, method: Any) -> Request:
+    if not method.shrinks_clinical:
+        return Request("clinical", offered={"ties": method.ties})
+    return replace(request, label=None, whole=False, parameters={**request.parameters, "covariates": "clinical"})
 
 
 def _registered_name(method: Any) -> str:
-    kind = type(method.estimator if _is_adapter(method) else method)
+    kind = type(method.estimator if isinstance(method, Adapter) else method)
     spelt = f"{kind.__module__}:{kind.__qualname__}"
     names = (name for name, entry in registry.entries("method").items() if entry.thing in (kind, spelt))
     return next(names, kind.__name__)
 
 
 def _changed(estimator: Any) -> dict[str, Any]:
-    """The parameters that differ from their defaults."""
-    defaults = {name: found.default for name, found in inspect.signature(type(estimator)).parameters.items()}
-    given = estimator.get_params(deep=False)
-    inner = given.pop("estimator") if _is_adapter(estimator) else None
-    changed = {} if inner is None or isinstance(estimator, PathwayModel) else _changed(inner)
-    for name, value in describe(given, code=False).items():
-        if name not in ("clinical", "covariates") and value != describe(defaults.get(name), code=False):
+    """The parameters that differ from their class's defaults."""
+    declared = inspect.signature(type(estimator)).parameters
+    changed, hidden = {}, ["clinical", "covariates"]
+    if isinstance(estimator, Adapter | PathwayModel):
+        hidden += ["estimator", "fixed"]
+    if isinstance(estimator, Adapter):
+        changed = _changed(estimator.estimator) | {
+            name: describe(estimator.get_params()[name], code=False) for name in estimator.fixed
+        }
+    for name, value in describe(estimator.get_params(deep=False), code=False).items():
+        if name not in hidden and (name not in declared or value != describe(declared[name].default, code=False)):
             changed[name] = value
     return changed
 

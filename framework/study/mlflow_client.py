@@ -46,15 +46,12 @@ def open_experiment(output: Path) -> tuple["MlflowClient", str]:
 
     output = output.resolve()
     output.mkdir(parents=True, exist_ok=True)
-    if server_uri():
-        client = MlflowClient(server_uri())
-        is_remote = client.tracking_uri.startswith(("http", "databricks"))
-        return client, _experiment_id(client, None if is_remote else output)
-    with FileLock(output / ".mlflow.lock"):
-        if not (output / "mlflow.db").exists():
+    with FileLock(output / ".mlflow.lock"):  # MLflow takes no lock while it creates its tables
+        if not server_uri() and not (output / "mlflow.db").exists():
             _create_database(output / "mlflow.db")
         client = MlflowClient(tracking_uri(output))
-        return client, _experiment_id(client, output)
+        is_remote = client.tracking_uri.startswith(("http", "databricks"))
+        return client, _experiment_id(client, None if is_remote else output)
 
 
 def _create_database(database: Path) -> None:

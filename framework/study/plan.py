@@ -14,8 +14,7 @@ from coxbench import registry
 from coxbench.data.cohort import Cohort
 from coxbench.errors import CoxbenchError
 from coxbench.metrics import Scorer
-from coxbench.study import DEFAULT_METHOD
-from coxbench.study.identity import describe, digest, fitting_code
+from coxbench.study.identity import describe, digest, fitting_code, forget_code
 from coxbench.study.lineup import Model
 from coxbench.study.records import WHOLE_COHORT, CohortRecord, ModelRecord
 from coxbench.study.scoring import Scoring
@@ -35,7 +34,7 @@ class Protocol:
     metric_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     horizons: Any = None
     ties: str = "breslow"
-    primary: str = DEFAULT_METHOD
+    primary: str | None = None
 
 
 @dataclass
@@ -95,6 +94,7 @@ def make_plan(cohort: Cohort, protocol: Protocol, source: dict[str, Any] | None 
         raise CoxbenchError(f"A study needs a coxbench.Cohort, not a {type(cohort).__name__}.")
     if protocol.ties not in ("breslow", "efron"):
         raise CoxbenchError(f"ties must be breslow or efron, not {protocol.ties!r}.")
+    forget_code()
     order = np.argsort(cohort.X.index.to_numpy(dtype=str))
     cohort = replace(cohort, X=cohort.X.iloc[order], y=cohort.y[order])
     design, splits = choose_design(cohort, protocol.splits, protocol.seed, protocol.train_size)
@@ -121,14 +121,14 @@ def make_plan(cohort: Cohort, protocol: Protocol, source: dict[str, Any] | None 
         notes=list(cohort.notes),
         horizons=scorer.horizons,
         metrics=describe(scorer.options, code=False),
-        primary=protocol.primary,
+        primary=protocol.primary or "",
     )
     return Plan(cohort, design, splits, Scoring(scorer, cohort.y), record)
 
 
 def _listed(metrics: str | Iterable[str] | None) -> list[str]:
     if metrics is None:
-        return list(registry.entries("metric"))
+        return registry.loadable("metric")
     return [metrics] if isinstance(metrics, str) else list(metrics)
 
 

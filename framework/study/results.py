@@ -17,6 +17,7 @@ from coxbench.study.scoring import prediction_of
 from coxbench.study.store import Store
 
 LEADING_COLUMNS = ["dataset", "method", "covariates", "label", "split", "status", "reason", "seconds"]
+TRAILING_COLUMNS = ["separation", "n_train", "n_test", "baseline", "primary"]
 
 
 @dataclass(eq=False)
@@ -79,11 +80,8 @@ class Study:
                 for fit in model.fits.values():
                     metrics |= dict.fromkeys(fit.scores)
                     complexities |= set(fit.complexity)
-                    names = (cohort.name, model.method, model.covariates, model.label)
-                    state = ("ok" if fit.ok else "failed", fit.reason or _undefined(fit))
-                    leading = zip(LEADING_COLUMNS, (*names, fit.split, *state, fit.seconds), strict=True)
-                    rows.append(fit.complexity | fit.scores | dict(leading) | {"separation": fit.separation})
-        columns = [*LEADING_COLUMNS, *metrics, *sorted(complexities), "separation"]
+                    rows.append(_row(cohort, model, fit))
+        columns = [*LEADING_COLUMNS, *metrics, *sorted(complexities), *TRAILING_COLUMNS]
         return pd.DataFrame(rows, columns=list(dict.fromkeys(columns)))
 
     @cached_property
@@ -119,6 +117,27 @@ def _with_fits(store: Store, model: ModelRecord) -> ModelResults:
     fits = {split: fit for split in range(model.splits) if (fit := store.fit(model.key, split))}
     whole_fit = store.fit(model.key, WHOLE_COHORT) if model.whole else None
     return ModelResults(**vars(model), fits=fits, whole_fit=whole_fit)
+
+
+def _row(cohort: CohortResults, model: ModelResults, fit: Fit) -> dict[str, Any]:
+    baseline = cohort.baseline(model)
+    return {
+        **fit.complexity,
+        **fit.scores,
+        "dataset": cohort.name,
+        "method": model.method,
+        "covariates": model.covariates,
+        "label": model.label,
+        "split": fit.split,
+        "status": "ok" if fit.ok else "failed",
+        "reason": fit.reason or _undefined(fit),
+        "seconds": fit.seconds,
+        "separation": fit.separation,
+        "n_train": len(cohort.ids) - len(fit.test_rows) if fit.ok else None,
+        "n_test": len(fit.test_rows) if fit.ok else None,
+        "baseline": baseline.label if baseline else "",
+        "primary": model is cohort.primary_model,
+    }
 
 
 def _undefined(fit: Fit) -> str:

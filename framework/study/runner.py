@@ -13,8 +13,10 @@ from rich.progress import MofNCompleteColumn, Progress
 from coxbench import registry
 from coxbench.data.export import write_csv
 from coxbench.errors import CoxbenchError
+from coxbench.study import DEFAULT_METHOD
+from coxbench.study.cluster import run_on_cluster
 from coxbench.study.fitting import Workload
-from coxbench.study.identity import installed_code
+from coxbench.study.identity import imported_by_name, module_code
 from coxbench.study.plan import Plan
 from coxbench.study.pool import default_workers, run_locally
 from coxbench.study.records import Fit
@@ -53,6 +55,7 @@ def register(plans: Sequence[Plan], store: Store) -> None:
     for plan in plans:
         if (old := earlier.get(plan.record.id)) and old.digest != plan.record.digest:
             log.info("The data of %s have changed: results from the earlier data are set aside.", old.name)
+        plan.record.primary = plan.record.primary or (old.primary if old else DEFAULT_METHOD)
         store.save_cohort(plan.record)
         positions = {model.id: model.position for model in store.models(plan.record)}
         for model in plan.models:
@@ -60,33 +63,32 @@ def register(plans: Sequence[Plan], store: Store) -> None:
             store.save_model(plan.record, model)
 
 
-def fit_missing(plans: Sequence[Plan], store: Store, resources: Resources) -> None:
-    """Fit every split that is absent from the store or failed last time."""
+def missing_work(plans: Sequence[Plan], store: Store) -> list[tuple[Plan, list[Task]]]:
+    """The fits that are absent from the store, or failed last time."""
     met: set[tuple[str, int]] = set()  # two plans share their fits where only the metrics differ
     work = [(plan, tasks) for plan in plans if (tasks := list(_missing(plan, store, met)))]
-    count = sum(len(task.keys) for _, tasks in work for task in tasks)
-    if count < len(met):
-        log.info("%s of %s fits are in the store already.", f"{len(met) - count:,}", f"{len(met):,}")
-    if not work:
+    if stored := len(met) - sum(len(task.keys) for _, tasks in work for task in tasks):
+        log.info("%s of %s fits are in the store already.", f"{stored:,}", f"{len(met):,}")
+    return work
+
+
+def fit_missing(plans: Sequence[Plan], store: Store, resources: Resources) -> None:
+    if not (work := missing_work(plans, store)):
         return
-    workloads = [(_workload(plan), tasks) for plan, tasks in work]
-    with _progress(count) as advance:
+    with _progress(sum(len(task.keys) for _, tasks in work for task in tasks)) as advance:
 
         def keep(fit: Fit) -> None:
             store.save_fit(fit)
             advance()
 
         if resources.workers == 0 and not resources.cluster:
-            for fit in (f for load, tasks in workloads for task in tasks for f in load.fits(task.split, task.keys)):
-                keep(fit)
+            for workload, tasks in ((_workload(plan), tasks) for plan, tasks in work):
+                for fit in (fit for task in tasks for fit in workload.fits(task.split, task.keys)):
+                    keep(fit)
             return
-        plugins = {str(path): path.read_bytes() for path in getattr(registry, "plugin_files", list)()}
-        batches = [(Shipment(_pickled(workload), plugins), tasks) for workload, tasks in workloads]
+        batches = [(_shipment(plan, bool(resources.cluster)), tasks) for plan, tasks in work]
         if resources.cluster:
-            from coxbench.study.cluster import run_on_cluster
-
-            used = [thing for plan, _ in work for thing in _code_in(plan)]
-            run_on_cluster(batches, keep, resources.cluster, resources.time_limit, installed_code(used))
+            run_on_cluster(batches, keep, resources.cluster, resources.time_limit)
         else:
             run_locally(batches, keep, resources.workers or default_workers(batches), resources.time_limit)
 
@@ -104,10 +106,14 @@ def _workload(plan: Plan) -> Workload:
     return Workload(plan.cohort, plan.design, plan.scoring, estimators)
 
 
-def _code_in(plan: Plan) -> Iterator[Any]:
-    yield from (getattr(function, "func", function) for function in plan.scoring.functions)
+def _shipment(plan: Plan, is_remote: bool) -> Shipment:
+    used = [getattr(function, "func", function) for function in plan.scoring.functions]
     for estimator in plan.estimators.values():
-        yield from (type(part) for part in (estimator, *estimator.get_params().values()) if hasattr(part, "fit"))
+        used += [type(part) for part in (estimator, *estimator.get_params().values()) if hasattr(part, "fit")]
+    modules = {"coxbench", *imported_by_name(used)}
+    checked = {name: module_code(name) for name in modules if is_remote or name.partition(".")[0] != "coxbench"}
+    plugins = {str(path): path.read_bytes() for path in registry.plugin_files()}
+    return Shipment(_pickled(_workload(plan)), plugins, checked)
 
 
 def _pickled(thing: Any) -> bytes:

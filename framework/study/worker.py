@@ -14,12 +14,15 @@ import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
 from coxbench import registry
 from coxbench.errors import CoxbenchError
+from coxbench.study.identity import module_code
 from coxbench.study.records import Fit
+from coxbench.study.scoring import reason_for
 
 _THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
 _STARTS = 3
@@ -28,10 +31,15 @@ _PR_SET_PDEATHSIG = 1
 
 @dataclass(eq=False)
 class Shipment:
-    """A pickled `Workload`, with the loose plugin files that unpickling it needs: each path and its content."""
+    """A pickled `Workload`, and the code behind it.
+
+    plugins: the content of each loose plugin file, by path.
+    code: by module, the digest that a worker's own copy must have, or its fits would get the wrong key.
+    """
 
     workload: bytes = field(repr=False)
     plugins: dict[str, bytes] = field(repr=False)
+    code: dict[str, str] = field(repr=False)
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
@@ -165,25 +173,27 @@ def serve(parent: int) -> None:
         request = pickle.load(requests)
         if isinstance(request, Shipment):
             try:
-                _add_plugins(request.plugins)
-                workload = pickle.loads(request.workload)
+                workload = _unpacked(request)
                 _send(replies, "")
             except Exception as error:
-                _send(replies, f"{type(error).__name__}: {error}")
+                _send(replies, reason_for(error))
         else:
             for fit in workload.fits(request.split, request.keys):
                 _send(replies, fit)
 
 
-def _add_plugins(plugins: dict[str, bytes]) -> None:
-    loaded = {path.name for path in registry.plugin_files()} if plugins else set()
-    for path, source in ((Path(path), source) for path, source in plugins.items()):
-        if path.name in loaded:
+def _unpacked(shipment: Shipment) -> Any:
+    for name, source in shipment.plugins.items():
+        if (path := Path(name)).name in {loaded.name for loaded in registry.plugin_files()}:
             continue
         if not (path.is_file() and path.read_bytes() == source):  # another machine, or edited since
             path = Path(tempfile.mkdtemp(prefix="coxbench-")) / path.name
             path.write_bytes(source)
         registry.add_plugin_file(path)
+    for module, expected in shipment.code.items():
+        if module_code(import_module(module).__name__) != expected:
+            raise CoxbenchError(f"Its copy of {module} is not the one that the study started with. Make them the same.")
+    return pickle.loads(shipment.workload)
 
 
 def _die_with(parent: int) -> None:

@@ -1,0 +1,72 @@
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+PLUGIN = Path(__file__).with_name("faulty_plugin.py")
+TOY = [f"plugins=[{PLUGIN}]", "dataset=toy", "method=faulty", "metrics=[cindex]"]
+COMMAND = [sys.executable, "-m", "coxbench.cli"]
+
+
+def run(*arguments, status=0, **options):
+    done = subprocess.run([*COMMAND, "run", *arguments], capture_output=True, text=True, timeout=200, **options)
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done.stdout + done.stderr
+
+
+def results(output):
+    """results.csv as text, without the times."""
+    return pd.read_csv(Path(output) / "results.csv", dtype=str).drop(columns="seconds").to_csv(index=False)
+
+
+def stored(output):
+    return {path: path.read_bytes() for path in Path(output).glob("store/fits/*/*.json")}
+
+
+def lines(diary):
+    return Path(diary).read_text().split() if Path(diary).exists() else []
+
+
+def wait_until(condition, seconds=100):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.005)
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def started(command, **options):
+    """A process that is ended, with its children, when the block is left."""
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL} | options
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+                    with suppress(psutil.NoSuchProcess):
+                        member.kill()

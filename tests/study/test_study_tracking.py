@@ -1,0 +1,133 @@
+import itertools
+import os
+import subprocess
+import sys
+import urllib.request
+from contextlib import contextmanager
+
+import pytest
+from faulty_plugin import Faulty, toy_cohort
+from study_helpers import COMMAND, TOY, free_port, is_listening, run, started, wait_until
+
+import coxbench
+from coxbench.study.mlflow_client import open_experiment
+
+# MLflow and SQLAlchemy warn of their own dealings with each other.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::ResourceWarning")
+
+
+def runs_of(output):
+    client, experiment = open_experiment(output)
+    return client, client.search_runs([experiment])
+
+
+def assert_mirrored(output):
+    client, runs = runs_of(output)
+    models = dict(iter(coxbench.open_study(output).results.groupby(["dataset", "label"])))
+    assert sorted(one.info.run_name for one in runs) == sorted(": ".join(names) for names in models)
+    for one in runs:
+        rows = models[one.data.tags["dataset"], one.data.tags["label"]].query("status == 'ok'")
+        for column in ("deviance", "seconds"):
+            history = client.get_metric_history(one.info.run_id, f"split/{column}")
+            logged = sorted((metric.step, metric.value) for metric in history)
+            assert logged == list(zip(rows["split"], rows[column], strict=True))
+        assert one.data.metrics["median/deviance"] == pytest.approx(rows["deviance"].median())
+        assert one.data.metrics["splits_ok"] == len(rows)
+
+
+@pytest.fixture(scope="module")
+def output(tmp_path_factory):
+    """Made by two commands started together on one new folder, whose name is awkward in a URI."""
+    folder = tmp_path_factory.mktemp("tracking") / "résultats [1] 50%?"
+    command = [*COMMAND, "run", *TOY, "splits=4", "workers=0", f"output={folder}"]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW")}
+    with started(command, env=environment) as one, started([*command, "method.shrink=0.2"], env=environment) as two:
+        assert (one.wait(), two.wait()) == (0, 0)
+    return folder
+
+
+def test_two_commands_started_together_fill_one_store_and_one_database(output):
+    assert_mirrored(output)
+    client, runs = runs_of(output)
+    (plain,) = (one for one in runs if one.info.run_name == "toy: faulty (combined)")
+    assert {"toy: clinical", "toy: faulty (combined, shrink=0.2)"} < {one.info.run_name for one in runs}
+    assert plain.data.params["data_hash"] == toy_cohort().digest()
+    assert plain.data.metrics["split/shrink"] == 0.1
+    assert "version.numpy" in plain.data.tags
+    assert "config.json" in [file.path for file in client.list_artifacts(plain.info.run_id)]
+
+
+def test_a_resumed_study_with_nothing_to_do_imports_no_mlflow(output):
+    arguments = [*TOY, "splits=4", f"output={output}"]
+    run(*arguments)
+    imports = run(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "8 of 8 fits are in the store" in imports
+    assert imports.count(" coxbench.study.worker\n") == 1  # a worker would import it again
+    assert " mlflow\n" not in imports
+
+
+def test_logging_that_is_cut_short_anywhere_is_completed_without_duplicates(output, monkeypatch):
+    from mlflow import MlflowClient
+
+    def study(splits, seed):
+        coxbench.run_study(toy_cohort(), Faulty(), splits=splits, seed=seed, metrics=[], workers=0, output=output)
+
+    def lost_reply(call):
+        def cut(*arguments, **options):
+            call(*arguments, **options)
+            raise ConnectionError
+
+        return cut
+
+    calls = ("create_run", "log_batch", "log_artifacts", "set_terminated")
+    for seed, call in zip(itertools.count(1), calls):
+        with monkeypatch.context() as patch:
+            patch.setattr(MlflowClient, call, lost_reply(getattr(MlflowClient, call)))
+            study(2, seed)
+        study(3, seed)
+    assert_mirrored(output)
+    study(2, 1)
+    assert_mirrored(output)
+
+
+def test_ui_serves_the_runs_on_loopback(output):
+    port = free_port()
+    command = [*COMMAND, "ui", f"output={output}", f"port={port}"]
+    with started(command, stdout=subprocess.PIPE, text=True) as ui:
+        link, experiment = ui.stdout.readline().split()[1], open_experiment(output)[1]
+        assert link.startswith(f"http://127.0.0.1:{port}/#/experiments/{experiment}/runs?")
+        address = f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/get?experiment_id={experiment}"
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as reply:
+            assert b'"coxbench"' in reply.read()
+        ui.terminate()
+        assert ui.wait() == 0
+        wait_until(lambda: not is_listening(port), seconds=20)
+
+
+@contextmanager
+def tracking_server(folder, port):
+    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", f"--port={port}", "--workers=1"]
+    command += [f"--backend-store-uri=sqlite:///{folder}/server.db"]
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with started(command, cwd=folder, env=environment):
+        wait_until(lambda: is_listening(port))
+        yield
+
+
+def test_a_server_that_was_down_is_caught_up_and_gets_no_patient_unless_asked(tmp_path, monkeypatch):
+    def server_has_patients():
+        return any(b"patient0" in path.read_bytes() for path in server.rglob("*") if path.is_file())
+
+    port, server = free_port(), tmp_path / "server"
+    server.mkdir()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    arguments = [*TOY, "splits=3", "workers=0", f"output={tmp_path / 'out'}"]
+    assert "MLflow is not up to date" in run(*arguments, status=1)
+    with tracking_server(server, port):
+        assert "6 of 6 fits are in the store" in run(*arguments)
+        assert not server_has_patients()
+        run(*arguments, "tracking.patient_rows=true")
+        assert server_has_patients()
+        assert_mirrored(tmp_path / "out")
+    assert not (tmp_path / "out" / "mlflow.db").exists()
