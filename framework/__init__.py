@@ -9,10 +9,15 @@ from coxbench.hookspecs import hookimpl
 if TYPE_CHECKING:
     from coxbench.data.cohort import Cohort, load_dataset
     from coxbench.data.outcome import make_outcome
+    from coxbench.final.fitting import fit_model
+    from coxbench.final.prediction import predict_patients
+    from coxbench.final.storage import load_model, save_model
+    from coxbench.final.validation import validate_model
     from coxbench.metrics import Metric, Prediction, score
     from coxbench.models.base import make_method
     from coxbench.models.pathways import PathwayModel, Supergenes
     from coxbench.models.screening import screen_genes
+    from coxbench.report.comparison import compare
     from coxbench.study.api import run_study
     from coxbench.study.results import open_study
 
@@ -25,18 +30,30 @@ __all__ = [
     "Prediction",
     "Supergenes",
     "Undefined",
+    "compare",
+    "fit_model",
     "hookimpl",
     "load_dataset",
+    "load_model",
     "make_method",
     "make_outcome",
     "open_study",
+    "predict_patients",
     "run_study",
+    "save_model",
     "score",
     "screen_genes",
+    "validate_model",
 ]
 
 # Imported on first use, so that `coxbench --help` waits for neither pandas nor scikit-learn.
 _HOMES = {
+    "compare": "report.comparison",
+    "fit_model": "final.fitting",
+    "load_model": "final.storage",
+    "predict_patients": "final.prediction",
+    "save_model": "final.storage",
+    "validate_model": "final.validation",
     "Supergenes": "models.pathways",
     "PathwayModel": "models.pathways",
     "screen_genes": "models.screening",

@@ -9,8 +9,13 @@ from coxbench.errors import CoxbenchError, suggest
 
 COMMANDS = {
     "run": "Compare methods on a cohort, over many training and test sets",
+    "fit": "Tune a method on a whole cohort, show what is in the model, and save it",
+    "predict": "Give new patients risk scores and survival probabilities",
+    "validate": "Judge a saved model on an outside cohort",
+    "report": "Print a study's answer again, and rebuild its report.html",
     "ui": "Browse a study's runs in MLflow",
     "list": "Show the methods, datasets, metrics and experiments",
+    "check": "Test that a method, dataset or metric keeps the contract",
 }
 
 _EXAMPLES = """\

@@ -1,0 +1,50 @@
+"""`coxbench predict`: risk scores and survival probabilities for new patients."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from coxbench.cli.config import compose
+from coxbench.cli.model_files import dataset_of, path_of, protect_inputs, show, switches, write_tables
+from coxbench.data.assemble import Patients
+from coxbench.data.cohort import Cohort, load_dataset
+from coxbench.data.files import read_patients
+from coxbench.errors import CoxbenchError
+from coxbench.final.model import FinalModel
+from coxbench.final.prediction import predict_patients
+from coxbench.final.storage import load_model
+
+_SHOWN = 5
+
+
+def main(arguments: list[str]) -> int:
+    config = compose(arguments, "predict")
+    model, path = load_model(path_of(config, "model")), path_of(config, "predictions")
+    name, options = dataset_of(config)
+    protect_inputs([path], [config["model"], *options.values()])
+    _check_replaceable(path)
+    patients = _patients(model, name, options)
+    for note in patients.notes:
+        logging.getLogger("coxbench").info("%s", note)
+    checks = switches(config, "impute_absent", "check_scale")
+    scores = predict_patients(model, patients, horizons=config["horizons"], **checks)
+    write_tables({path: scores})
+    times = f", with times in {model.origin.time_unit}" if model.origin.time_unit else ""
+    count = f"{len(scores):,} patient{'s' * (len(scores) != 1)}"
+    show(f"Wrote {count} to {path}{times}. It begins:", scores.iloc[:_SHOWN, :_SHOWN].reset_index())
+    return 0
+
+
+def _patients(model: FinalModel, name: str, options: dict[str, Any]) -> Patients | Cohort:
+    if name != "files":
+        return load_dataset(name, **options)
+    if not model.features and not options.get("expression"):
+        options["expression"] = options.pop("clinical", None)
+    return read_patients(model.scoring_recipe, model.features, **options)
+
+
+def _check_replaceable(path: Path) -> None:
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            if not file.read(20).startswith((b"id,risk,survival_", b"id,risk\r", b"id,risk\n")):
+                raise CoxbenchError(f"{path} exists and holds no predictions, so it is left alone. Name another.")

@@ -1,0 +1,64 @@
+"""Percentile intervals for a model's metrics, and for its paired gain over the clinical model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from coxbench.cox.algebra import Indices
+from coxbench.data.outcome import Outcome, groups_of
+from coxbench.metrics import Prediction, Scorer, metric_of
+from coxbench.metrics.prediction import rows_by_stratum
+
+FEWEST_GROUPS = 10  # fewer are sites rather than patients, and too few to resample
+_LEAST_DEFINED = 0.9  # the share of resamples in which a metric must have a value
+_NO_INTERVAL = ("lrt_p",)
+
+
+def metric_table(
+    scorer: Scorer, prediction: Prediction, clinical: Prediction | None, resamples: int, seed: int
+) -> pd.DataFrame:
+    """A row for each metric. Both models see the same resamples, and a positive gain favours the model."""
+    values, reasons = scorer(prediction)
+    table = pd.DataFrame({"value": values}).rename_axis("metric")
+    predictions = [prediction] if clinical is None else [prediction, clinical]
+    draws = np.full((len(predictions), resamples, len(table)), np.nan)
+    drawn = tqdm(_resamples(prediction.y, resamples, seed), "Bootstrap", resamples, leave=False, disable=None)
+    for draw, rows in enumerate(drawn):
+        for which, one in enumerate(predictions):
+            scores = scorer(_resampled(one, rows)).values
+            draws[which, draw] = [scores.get(column, np.nan) for column in table.index]
+    has_interval = ~table.index.isin(_NO_INTERVAL) & table["value"].notna().to_numpy()
+    table[["lower", "upper"]] = _intervals(draws[0], has_interval)
+    if clinical is not None:
+        better = [scorer.metrics[str(metric_of(column))].higher_is_better for column in table.index]
+        signs = np.where(has_interval, [{True: 1, False: -1, None: np.nan}[higher] for higher in better], np.nan)
+        table["clinical"] = pd.Series(scorer(clinical).values)
+        table["gain"] = signs * (table["value"] - table["clinical"]) + 0.0
+        table[["gain_lower", "gain_upper"]] = _intervals(signs * (draws[0] - draws[1]) + 0.0, has_interval)
+    return table.assign(reason=[reasons.get(column, "") for column in table.index])
+
+
+def _resamples(y: Outcome, count: int, seed: int) -> Iterator[Indices]:
+    """Of whole groups where patients are grouped, and otherwise of patients within each stratum."""
+    random, groups = np.random.default_rng(seed), groups_of(y)
+    units = [] if groups is None else list(pd.Series(groups).groupby(groups).indices.values())
+    strata = rows_by_stratum(y).values()
+    for _ in range(count):
+        if len(units) >= FEWEST_GROUPS:
+            yield np.concatenate([units[unit] for unit in random.integers(len(units), size=len(units))])
+        else:
+            yield np.concatenate([random.choice(rows, len(rows)) for rows in strata])
+
+
+def _resampled(prediction: Prediction, rows: Indices) -> Prediction:
+    return Prediction(prediction.y[rows], prediction.risk[rows], survival=lambda t: prediction.survival(t)[rows])
+
+
+def _intervals(draws: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    intervals = np.full((draws.shape[1], 2), np.nan)
+    wanted = wanted & (np.isfinite(draws).sum(axis=0) >= max(_LEAST_DEFINED * len(draws), 1))
+    if wanted.any():
+        intervals[wanted] = np.nanquantile(draws[:, wanted], [0.025, 0.975], axis=0).T
+    return intervals

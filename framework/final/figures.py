@@ -1,0 +1,52 @@
+"""The picture of a validation: the risk groups' survival, and its calibration."""
+
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from coxbench.final.validation import Validation
+from coxbench.report.style import BLUE, FAINT, MARKERS, MUTED, ORANGE, VERMILION, new_figure, save_figure, styled
+
+_COLOURS = {"low": BLUE, "medium": ORANGE, "high": VERMILION, "all": MUTED}
+
+
+def draw_validation(validation: Validation, stem: Path) -> list[Path]:
+    """Write `stem.svg` and `stem.png`. A model that gives these patients no probabilities has no calibration panel."""
+    table, unit = validation.calibration, validation.model.origin.time_unit
+    table = table[table["group"].isin(validation.model.group_names)].dropna(subset=["predicted", "observed"])
+    with styled():
+        figure, axes = new_figure(2, height=4.1) if len(table) else new_figure(1, width=5.5, height=4.1)
+        _risk_groups(axes[0], validation)
+        if len(table):
+            _calibration(axes[1], table, unit)
+    return save_figure(figure, stem)
+
+
+def _risk_groups(ax: Axes, validation: Validation) -> None:
+    for name in validation.model.group_names:
+        curve = validation.curves[validation.curves["group"] == name]
+        events = validation.patients.loc[validation.patients["group"] == name, "event"]
+        if len(events):
+            label = f"{name}: {len(events):,} patients, {events.sum():,} events"
+            ax.step(curve["time"], curve["survival"], where="post", color=_COLOURS[name], label=label)
+            ax.fill_between(
+                curve["time"], curve["lower"], curve["upper"], step="post", color=_COLOURS[name], alpha=0.12, lw=0
+            )
+    unit = validation.model.origin.time_unit
+    ax.set(title="Risk groups, cut on the training cohort", ylabel="Kaplan-Meier survival, with 95% intervals")
+    ax.set(xlabel=(unit or "time").capitalize(), xlim=(0, None), ylim=(0, 1.02))
+    ax.legend(loc="best")
+
+
+def _calibration(ax: Axes, table: pd.DataFrame, unit: str | None) -> None:
+    ax.plot([0, 1], [0, 1], color=FAINT, zorder=0)
+    for position, (horizon, rows) in enumerate(table.groupby("horizon")):
+        marker, colours = MARKERS[position % len(MARKERS)], rows["group"].map(_COLOURS).tolist()
+        ax.vlines(rows["predicted"], rows["lower"], rows["upper"], colours, lw=0.8, alpha=0.6)
+        ax.scatter(rows["predicted"], rows["observed"], c=colours, marker=marker, zorder=3, clip_on=False)
+        name = (unit or "").removesuffix("s" if horizon == 1 else "")
+        ax.scatter([], [], color=MUTED, marker=marker, label=f"at {horizon:g} {name}")
+    ax.set(title="Calibration of each group", xlabel="Predicted survival", ylabel="Observed survival")
+    ax.set(xlim=(0, 1.02), ylim=(0, 1.02))
+    ax.legend(loc="upper left")

@@ -1,0 +1,146 @@
+"""Tunes a method on a whole cohort, and cross-validates the tuned method."""
+
+import logging
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from tqdm import tqdm
+
+from coxbench.data.cohort import Cohort
+from coxbench.errors import CoxbenchError
+from coxbench.final.inspection import effects, gene_weights
+from coxbench.final.model import FinalModel, Origin, gene_score, thirds
+from coxbench.final.overlap import Fingerprint
+from coxbench.final.scale import ExpressionScale, values_of
+from coxbench.metrics import default_horizons
+from coxbench.models.adapter import Adapter
+from coxbench.models.folds import stratified_folds
+from coxbench.models.model import Linear
+from coxbench.models.pathways import PathwayModel
+from coxbench.study import DEFAULT_METHOD
+from coxbench.study.lineup import Model, Request, build_model
+
+log = logging.getLogger("coxbench")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class FinalFit:
+    """A model to save, and what was learned in fitting it.
+
+    estimator: the fitted method, with its `cv_results_` and so on.
+    out_of_fold: by patient, the scores of a model that was tuned and fitted without that patient's fold.
+    """
+
+    model: FinalModel
+    estimator: Any
+    weights: pd.DataFrame
+    hazard_ratios: pd.DataFrame
+    proportional_hazards: pd.DataFrame
+    out_of_fold: pd.DataFrame | None
+
+    @property
+    def pathways(self) -> pd.DataFrame | None:
+        return getattr(self.estimator, "pathways_", None)
+
+
+def fit_model(
+    cohort: Cohort, method: Any = DEFAULT_METHOD, *, covariates: str | None = None, folds: int = 10, seed: int = 0
+) -> FinalFit:
+    """Tune and fit a linear method, given by name or as an estimator, on all of a cohort.
+
+    folds: for the out-of-fold scores, each a whole tuned fit. 0 does without them.
+    """
+    request = method if isinstance(method, Request) else Request(method, covariates=covariates)
+    for name, value in (("folds", folds), ("seed", seed)):
+        if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 0:
+            raise CoxbenchError(f"{name} must be a whole number, 0 or more, not {value!r}.")
+    if folds == 1:
+        raise CoxbenchError("folds must be 2 or more, or 0 for no out-of-fold scores.")
+    asked = build_model(request, cohort)
+    if isinstance(_tuned_part(asked.estimator), Adapter):
+        raise _not_linear(asked)
+    _seed(asked.estimator, seed)
+    estimator = clone(asked.estimator).fit(cohort.X, cohort.y)
+    if not isinstance(estimator.model_.predictor, Linear):
+        raise _not_linear(asked)
+    model = _final_model(asked, estimator, cohort)
+    scores = _out_of_fold(asked.estimator, cohort, folds, seed) if folds else None
+    score = gene_score(model.risk_model, cohort.X) if scores is None else scores["gene_score"].to_numpy()
+    found = effects(model, cohort, score, out_of_fold=scores is not None)
+    return FinalFit(
+        model=model, estimator=estimator, weights=gene_weights(model, cohort.X), out_of_fold=scores, **found._asdict()
+    )
+
+
+def _not_linear(asked: Model) -> CoxbenchError:
+    return CoxbenchError(
+        f"{asked.method} is not a linear model, and only weights can be saved without a pickle. "
+        "Fit a linear method such as ridge or lasso; `coxbench run` shows what that gives up."
+    )
+
+
+def _tuned_part(estimator: Any) -> Any:
+    return estimator.estimator if isinstance(estimator, PathwayModel) else estimator
+
+
+def _seed(estimator: Any, seed: int) -> None:
+    """Unless the user has fixed their own."""
+    if (method := _tuned_part(estimator)).random_state in (None, 0):
+        method.set_params(random_state=seed)
+
+
+def _final_model(asked: Model, estimator: Any, cohort: Cohort) -> FinalModel:
+    X, y, fitted, ties = cohort.X, cohort.y, estimator.model_, _tuned_part(estimator).ties
+    clinical = None
+    if cohort.clinical and asked.covariates != "clinical":
+        baseline = asked.baseline or build_model(Request("clinical", offered={"ties": ties}), cohort)
+        clinical = baseline.estimator.fit(X, y).model_
+    used = fitted.scaling.columns.tolist()
+    origin = Origin(
+        label=asked.label,
+        method=asked.method,
+        settings={name: value for name, value in asked.settings.items() if name != "cv" or isinstance(value, int)},
+        complexity=estimator.complexity_,
+        separation=bool(estimator.separation_),
+        ties=ties,
+        cohort=cohort.name,
+        patients=len(y),
+        events=int(y["event"].sum()),
+        follow_up=float(y["time"].max()),
+        time_unit=cohort.time_unit,
+        version=version("coxbench"),
+    )
+    return FinalModel(
+        origin=origin,
+        risk_model=fitted,
+        clinical=clinical,
+        recipe=cohort.recipe,
+        horizons=default_horizons(y, cohort.time_unit),
+        cuts=thirds(fitted.risk(X)),
+        scale=ExpressionScale.learn(values_of(X, used)),
+        fingerprint=Fingerprint.learn(X[cohort.genes], used, y),
+    )
+
+
+def _out_of_fold(estimator: Any, cohort: Cohort, folds: int, seed: int) -> pd.DataFrame | None:
+    """None, with the reason logged, where the cohort is too small to spare a fold."""
+    X, y = cohort.X, cohort.y
+    if not isinstance(cv := _tuned_part(estimator).cv, int | np.integer):  # positions in the whole cohort
+        _tuned_part(estimator).set_params(cv=max(len(cv), 2))
+    by_id = np.argsort(X.index.to_numpy(dtype=str))
+    fold, risk, score = np.zeros(len(y), int), np.zeros(len(y)), np.zeros(len(y))
+    pairs = stratified_folds(y[by_id], min(folds, len(y)), seed)
+    for number, pair in enumerate(tqdm(pairs, "Out-of-fold fits", leave=False, disable=None), 1):
+        train, held_out = (by_id[rows] for rows in pair)
+        try:
+            fitted = clone(estimator).fit(X.iloc[train], y[train]).model_
+        except CoxbenchError as error:
+            log.warning("There are no out-of-fold scores, since fold %d could not be fitted. %s", number, error)
+            return None
+        table = X.iloc[held_out]
+        fold[held_out], risk[held_out], score[held_out] = number, fitted.risk(table), gene_score(fitted, table)
+    return pd.DataFrame({"fold": fold, "risk": risk, "gene_score": score}, index=X.index.rename("id"))

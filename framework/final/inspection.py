@@ -1,0 +1,93 @@
+"""What is in a model: its gene weights, and hazard ratios with and without the gene score."""
+
+import logging
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from coxbench.cox.algebra import Floats
+from coxbench.cox.likelihood import risk_sets
+from coxbench.cox.newton import CoxFit, fit_cox
+from coxbench.data.cohort import Cohort
+from coxbench.data.outcome import Outcome, strata_of
+from coxbench.final.hazards import proportional_hazards
+from coxbench.final.model import FinalModel, linear_part
+from coxbench.final.scale import mean_and_deviation
+from coxbench.models.preparation import ClinicalEncoding
+
+GENE_SCORE = "gene score"
+FINAL, CLINICAL, PREVALIDATED = "final", "clinical", "pre-validated"
+
+_RATIO_COLUMNS = ["fit", "term", "hazard_ratio", "lower", "upper", "p"]
+
+
+class Effects(NamedTuple):
+    hazard_ratios: pd.DataFrame
+    proportional_hazards: pd.DataFrame
+
+
+def gene_weights(model: FinalModel, X: pd.DataFrame) -> pd.DataFrame:
+    """Each gene's log hazard ratio for one unit of the input, and for one standard deviation, largest first."""
+    scaling, beta = model.risk_model.scaling, linear_part(model.risk_model).beta
+    per_deviation = beta * scaling.apply(X).std(axis=1)
+    table = pd.DataFrame({"gene": scaling.names, "weight": beta / scaling.scale, "weight_per_sd": per_deviation})
+    table["mean"] = scaling.centre
+    if not scaling.names.equals(scaling.columns):
+        table["probes"] = [
+            " ".join(probes) for probes in np.split(scaling.columns.to_numpy(), scaling.probes.cumsum()[:-1])
+        ]
+    return table.iloc[np.argsort(-np.abs(per_deviation), kind="stable")].reset_index(drop=True)
+
+
+def effects(model: FinalModel, cohort: Cohort, score: Floats, *, out_of_fold: bool) -> Effects:
+    """From ordinary Cox fits on the cohort's covariates, alone and beside the gene `score`.
+
+    A score that has seen these outcomes gets no hazard ratio, which would flatter it.
+    """
+    y, ties = cohort.y, model.origin.ties
+    encoding, z = ClinicalEncoding.learn(cohort.X, cohort.clinical)
+    names, scale = encoding.names, encoding.scale
+    terms = [name for name, levels in encoding.levels.items() for _ in ([name] if levels is None else levels[1:])]
+    own = model.coef.iloc[: len(model.risk_model.encoding.names)]
+    rows: list[tuple[object, ...]] = [(FINAL, name, np.exp(coef), *[np.nan] * 3) for name, coef in own.items()]
+    fit = None
+    if len(z):
+        fit = _cox(y, z, len(z), ties)
+        rows += _ratios(CLINICAL, fit, names, scale)
+    mean, deviation = mean_and_deviation(score[:, None])
+    if deviation[0]:
+        z, terms = np.vstack([z, (score - mean) / deviation]), [*terms, GENE_SCORE]
+        fit = _cox(y, z, len(names), ties)
+        if out_of_fold:
+            rows += _ratios(PREVALIDATED, fit, [*names, GENE_SCORE], np.append(scale, 1.0))
+    ratios = pd.DataFrame(rows, columns=_RATIO_COLUMNS)
+    if fit is None or fit.diverged:
+        return Effects(ratios, pd.DataFrame(columns=["term", "chisq", "df", "p"]))
+    return Effects(ratios, proportional_hazards(y, z, terms, fit.eta, ties))
+
+
+def _cox(y: Outcome, variables: Floats, clinical: int, ties: str) -> CoxFit:
+    """With the methods' remedy for separation: a N(0, 1) prior on the first, `clinical`, variables."""
+    sets = risk_sets(y["time"], y["event"], strata_of(y), ties)
+    fit = fit_cox(sets, variables)
+    if fit.diverged and clinical == len(variables):
+        logging.getLogger("coxbench").warning(
+            "A covariate separates the events, as a level without any does. "
+            "Clinical hazard ratios are kept finite by a N(0, 1) prior on the standardised coefficients."
+        )
+    return fit_cox(sets, variables, prior=np.arange(len(variables)) < clinical) if fit.diverged else fit
+
+
+def _ratios(label: str, fit: CoxFit, names: list[str], scale: Floats) -> list[tuple[object, ...]]:
+    """Wald intervals and tests. A constant or collinear variable has none."""
+    if fit.diverged:
+        return []
+    estimable = np.flatnonzero(fit.coef)
+    errors = np.full(len(names), np.nan)
+    errors[estimable] = np.sqrt(np.diag(np.linalg.pinv(fit.information[np.ix_(estimable, estimable)], hermitian=True)))
+    coef = np.where(fit.coef != 0, fit.coef, np.nan)
+    with np.errstate(over="ignore"):
+        ratios = [np.exp((coef + side * ndtri(0.975) * errors) / scale) for side in (0, -1, 1)]
+    return [(label, *row) for row in zip(names, *ratios, 2 * ndtr(-np.abs(coef / errors)), strict=True)]

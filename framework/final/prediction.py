@@ -1,0 +1,172 @@
+"""Scores new patients, after naming whatever in their data the model cannot vouch for."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from coxbench.cox.algebra import Floats
+from coxbench.data.assemble import Patients
+from coxbench.data.cohort import Cohort
+from coxbench.data.outcome import strata_of
+from coxbench.errors import CoxbenchError, some
+from coxbench.final.model import FinalModel, linear_part
+from coxbench.final.scale import values_of
+from coxbench.metrics.horizons import Horizons, as_horizons
+from coxbench.models.preparation import as_table
+
+log = logging.getLogger("coxbench")
+
+_STRAY_SHARE = 0.1  # up to this share of patients off the scale are odd samples; more means another scale
+_FAR_COVARIATE = 8  # standard deviations
+_FEWEST_TO_STANDARDISE = 20
+
+
+def predict_patients(
+    model: FinalModel,
+    patients: pd.DataFrame | Patients | Cohort,
+    *,
+    horizons: Horizons | None = None,
+    strata: Sequence[str] | str | None = None,
+    impute_absent: bool = False,
+    check_scale: bool = True,
+) -> pd.DataFrame:
+    """By id, the `risk` score and the chance of no event by each horizon (`survival_5`, in the model's unit).
+
+    patients: what `model.read` returns, a cohort, or a table like a cohort's `X`, which is taken as transformed.
+    strata: each patient's, or everyone's, for the survival probabilities of a stratified model.
+    impute_absent: give the training mean to genes that the table lacks, rather than refuse.
+    check_scale: refuse expression that is on another scale. No score depends on this.
+    """
+    table = patients.X if isinstance(patients, Patients | Cohort) else as_table(patients)
+    times = model.horizons if horizons is None else supported_horizons(model, horizons)
+    risk = model.risk_model.risk(checked(model, table, impute_absent=impute_absent, check_scale=check_scale))
+    labels = _own_strata(patients) if strata is None else strata
+    columns = {"risk": risk}
+    if (known := with_baseline(model, labels, len(risk))).any():
+        survival = np.full((len(risk), len(times)), np.nan)
+        labels = None if labels is None else np.broadcast_to(np.asarray(labels, dtype=str), risk.shape)[known]
+        survival[known] = model.risk_model.baseline.survival(risk[known], times, labels)
+        columns |= {f"survival_{time:.10g}": column for time, column in zip(times, survival.T, strict=True)}
+    return pd.DataFrame(columns, index=table.index.rename("id"))
+
+
+def supported_horizons(model: FinalModel, horizons: Horizons) -> list[float]:
+    origin = model.origin
+    times = as_horizons(horizons, origin.time_unit)
+    if times[-1] > origin.follow_up:
+        raise CoxbenchError(
+            f"The model knows nothing of survival at {times[-1]:g}: its patients were followed for at most "
+            f"{origin.follow_up:.4g} {origin.time_unit or 'time units'}. Choose earlier horizons."
+        )
+    return times
+
+
+def with_baseline(model: FinalModel, strata: Sequence[str] | np.ndarray | str | None, patients: int) -> np.ndarray:
+    """Which patients the model has a baseline hazard for. Says so if some have none."""
+    if not model.strata:
+        return np.ones(patients, bool)
+    if strata is None:
+        log.warning(
+            "There are no survival probabilities, since the model has a baseline hazard for each of %s. "
+            "For patients from those, name their column in dataset.strata.",
+            some(model.strata),
+        )
+        return np.zeros(patients, bool)
+    if np.ndim(strata) and len(strata) != patients:
+        raise CoxbenchError(f"strata has {len(strata):,} labels for {patients:,} patients.")
+    labels = np.broadcast_to(np.asarray(strata, dtype=str), patients)
+    if not (known := np.isin(labels, model.strata)).all():
+        log.warning(
+            "There are no survival probabilities in %s, since the model has a baseline hazard only for %s.",
+            some(np.unique(labels[~known])),
+            some(model.strata),
+        )
+    return known
+
+
+def checked(
+    model: FinalModel, table: pd.DataFrame, *, impute_absent: bool, check_scale: bool, rescale: bool = False
+) -> pd.DataFrame:
+    """The model's covariates and genes. Raises, or warns, where they are not what it was fitted on."""
+    table = table.set_axis(table.columns.astype(str), axis=1)
+    _check_covariates(model, table)
+    absent = ~pd.Index(model.features).isin(table.columns)
+    if absent.any():
+        _name_absent(model, absent, impute_absent)
+    try:
+        values = values_of(table, model.features)
+    except (TypeError, ValueError) as error:
+        raise CoxbenchError(f"Expression must be numbers: {error}.") from None
+    if (gaps := np.isnan(values) & ~absent).any():
+        log.warning(
+            "%s missing values of the model's genes (%s) take the training mean, in %s.",
+            f"{gaps.sum():,}",
+            some(np.array(model.features)[gaps.any(axis=0)], 3),
+            some(f"{table.index[row]} ({gaps[row].mean():.1%})" for row in _most_first(gaps.sum(axis=1))),
+        )
+    if rescale:
+        if len(table) < _FEWEST_TO_STANDARDISE:
+            raise CoxbenchError(f"Standardising needs at least {_FEWEST_TO_STANDARDISE} patients, not {len(table)}.")
+        values = model.scale.matched(values)
+    else:
+        _check_scale(model, values, table.index, refuse=check_scale)
+    return pd.concat([table[model.covariates], pd.DataFrame(values, table.index, model.features)], axis=1)
+
+
+def _own_strata(patients: pd.DataFrame | Patients | Cohort) -> Sequence[str] | np.ndarray | None:
+    if isinstance(patients, Cohort):
+        return strata_of(patients.y)
+    return patients.strata if isinstance(patients, Patients) else None
+
+
+def _most_first(counts: np.ndarray) -> np.ndarray:
+    return np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+
+
+def _check_covariates(model: FinalModel, table: pd.DataFrame) -> None:
+    encoding = model.risk_model.encoding
+    for name, z in zip(encoding.names, encoding.apply(table), strict=True):
+        if name in encoding.levels and (far := np.abs(z) > _FAR_COVARIATE).any():
+            log.warning(
+                "%s is over %d standard deviations from its training mean, %.4g, in %s. Is it in the same unit?",
+                name,
+                _FAR_COVARIATE,
+                encoding.centre[encoding.names.index(name)],
+                some(table.index[far]),
+            )
+
+
+def _name_absent(model: FinalModel, absent: np.ndarray, impute: bool) -> None:
+    scaling = model.risk_model.scaling
+    by_column = np.repeat(np.abs(linear_part(model.risk_model).beta) / scaling.scale / scaling.probes, scaling.probes)
+    weights = by_column * model.scale.deviation
+    share = weights[absent].sum() / (weights.sum() or 1)
+    lacks = (
+        f"The data lacks {absent.sum():,} of the model's {len(absent):,} genes, with {share:.1%} of their weight: "
+        f"{some(scaling.columns[absent])}."
+    )
+    if absent.all():
+        raise CoxbenchError(f"{lacks} Name the genes as the training table did.")
+    if not impute:
+        raise CoxbenchError(f"{lacks} Add them, or set impute_absent=true to give them their training means.")
+    log.warning("%s They take their training means.", lacks)
+
+
+def _check_scale(model: FinalModel, values: Floats, ids: pd.Index, *, refuse: bool) -> None:
+    scale = model.scale
+    distances = scale.distances(values)
+    if not (off := scale.is_off(distances)).any():
+        return
+    finding = (
+        f"Expression is not on the training scale in {off.sum():,} of {len(ids):,} patients ({some(ids[off], 3)}): "
+        f"their genes lie a median of {np.median(distances[off]):.2g} standard deviations from the training means, "
+        f"where {scale.usual:.2g} is usual."
+    )
+    if refuse and off.mean() > _STRAY_SHARE:
+        raise CoxbenchError(
+            f"{finding} Check dataset.transform (the model's is {model.recipe.get('transform')}). To validate on "
+            "another platform, set rescale=true. check_scale=false scores them as they are."
+        )
+    log.warning("%s Their scores may mean little.", finding)

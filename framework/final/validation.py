@@ -1,0 +1,168 @@
+"""Judges a saved model on a cohort that it has not seen."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from coxbench import registry
+from coxbench.cox.algebra import Floats
+from coxbench.data.cohort import Cohort
+from coxbench.data.outcome import Outcome, strata_of
+from coxbench.data.units import time_factor
+from coxbench.errors import CoxbenchError, Undefined, some
+from coxbench.final.bootstrap import metric_table
+from coxbench.final.calibration import calibration, survival_curves
+from coxbench.final.model import FinalModel
+from coxbench.final.prediction import checked, supported_horizons, with_baseline
+from coxbench.metrics import Prediction, Scorer, default_horizons
+from coxbench.metrics.horizons import Horizons
+from coxbench.models.model import RiskModel
+
+log = logging.getLogger("coxbench")
+
+_MOST_RESAMPLES = 100_000
+_FEW_EVENTS = 30
+_UNLIKE_FOLLOW_UP = 5  # times as long or as short: less than between any two units but weeks and months
+_NOT_A_VALIDATION = (
+    "A model flatters its own patients, so this is no validation. "
+    "Give another cohort, or compare methods on this one with `coxbench run`."
+)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Validation:
+    """Times are in the model's unit.
+
+    metrics: by metric, its value and 95% interval, the clinical model's value, and the gain with its interval.
+    calibration: by horizon and risk group, predicted and observed survival.
+    curves: the risk groups' Kaplan-Meier curves.
+    patients: by id, the risk score, the risk group and the outcome.
+    left_out: the ids that were recognised as training patients.
+    """
+
+    model: FinalModel
+    cohort: str
+    metrics: pd.DataFrame
+    calibration: pd.DataFrame
+    curves: pd.DataFrame
+    patients: pd.DataFrame
+    left_out: list[str]
+
+
+def validate_model(
+    model: FinalModel,
+    cohort: Cohort,
+    *,
+    horizons: Horizons | None = None,
+    metrics: Sequence[str] | None = None,
+    resamples: int = 1000,
+    seed: int = 0,
+    rescale: bool = False,
+    impute_absent: bool = False,
+    check_scale: bool = True,
+) -> Validation:
+    """Score an outside cohort, with nothing refitted, and compare the scores with its outcomes.
+
+    rescale: give each gene the training mean and standard deviation, for a cohort from another platform.
+    impute_absent, check_scale: as in `predict_patients`.
+    """
+    for name, value, most in (("resamples", resamples, _MOST_RESAMPLES), ("seed", seed, 2**63)):
+        if not isinstance(value, int | np.integer) or not 0 <= value <= most:
+            raise CoxbenchError(f"{name} must be a whole number from 0 to {most:,}, not {value!r}.")
+    y = _in_model_unit(model, cohort)
+    seen = _training_patients(model, cohort.X, y)
+    by_id = np.argsort(cohort.X.index.to_numpy(dtype=str))  # so that row order changes no resample
+    X, y = cohort.X.iloc[by_id[~seen[by_id]]], y[by_id[~seen[by_id]]]
+    if not (events := y["event"].sum()):
+        raise CoxbenchError(f"No patient of {cohort.name} has an event, so there is nothing to judge the model by.")
+    if events < _FEW_EVENTS:
+        log.warning("With %d events, every estimate is rough, and so are the intervals.", events)
+    table = checked(model, X, impute_absent=impute_absent, check_scale=check_scale, rescale=rescale)
+    scorer = Scorer(
+        registry.loadable("metric") if metrics is None else metrics,
+        y,
+        model.origin.time_unit,
+        horizons=_shared_horizons(model, y) if horizons is None else supported_horizons(model, horizons),
+        ties=model.origin.ties,
+    )
+    has_curves = with_baseline(model, strata_of(y), len(y)).all()
+    prediction = _prediction(model.risk_model, table, y, has_curves)
+    clinical = None
+    if model.clinical and (lacking := [name for name in model.clinical.encoding.levels if name not in X.columns]):
+        log.warning("The model is not compared with the clinical model, which needs %s.", some(lacking))
+    elif model.clinical:
+        clinical = _prediction(model.clinical, X, y, has_curves)
+    groups = model.risk_groups(prediction.risk)
+    curves = survival_curves(y, groups, model.group_names)
+    patients = {"risk": prediction.risk, "group": groups, "time": y["time"], "event": y["event"].astype(int)}
+    return Validation(
+        model=model,
+        cohort=cohort.name,
+        metrics=metric_table(scorer, prediction, clinical, resamples, seed),
+        calibration=calibration(prediction, groups, model.group_names, curves, scorer.horizons),
+        curves=curves,
+        patients=pd.DataFrame(patients, index=X.index.rename("id")),
+        left_out=cohort.X.index[seen].tolist(),
+    )
+
+
+def _in_model_unit(model: FinalModel, cohort: Cohort) -> Outcome:
+    ours, theirs, y = model.origin.time_unit, cohort.time_unit, cohort.y.copy()
+    if ours and not theirs:
+        raise CoxbenchError(f"The model's times are in {ours}. Say what this cohort's are in: set dataset.time_unit.")
+    if ours and theirs and ours != theirs:
+        # Rounded, so that an event at month 60 falls exactly on the horizon of 5 years.
+        y["time"] = [float(f"{time:.12g}") for time in y["time"] * time_factor(theirs, ours)]
+        log.info("Times were converted from %s to the model's %s.", theirs, ours)
+    if not ours:
+        longest, follow_up = y["time"].max(), model.origin.follow_up
+        if not follow_up / _UNLIKE_FOLLOW_UP < longest < follow_up * _UNLIKE_FOLLOW_UP:
+            raise CoxbenchError(
+                f"Follow-up reaches {longest:.4g} here and {follow_up:.4g} in training, so the units may differ, "
+                "and the model's is unknown. Fit it again with dataset.time_unit, and set that here too."
+            )
+        log.warning("The model was fitted without a time unit, so this cohort's is taken to be the same.")
+    return y
+
+
+def _training_patients(model: FinalModel, X: pd.DataFrame, y: Outcome) -> np.ndarray:
+    """Which rows to leave out. Raises where the cohort is largely the training cohort."""
+    origin, event_times = model.origin, model.risk_model.baseline.times
+    seen = model.fingerprint.recognises(X)
+    if seen.mean() > 0.5:
+        raise CoxbenchError(
+            f"{seen.sum():,} of these {len(y):,} patients ({some(X.index[seen], 3)}) have the expression of patients "
+            f"that the model was fitted on, in {origin.cohort}. {_NOT_A_VALIDATION}"
+        )
+    ours = np.unique(y["time"][y["event"]])
+    is_alike = (len(y), y["event"].sum(), len(ours)) == (origin.patients, origin.events, len(event_times))
+    is_same = is_alike and np.allclose(ours, event_times, rtol=1e-3)
+    if shared := len(ours) if is_same else model.fingerprint.shared_event_times(event_times, y[~seen]):
+        raise CoxbenchError(
+            f"{shared:,} event times here are exactly those of {origin.cohort}, which the model was fitted on, "
+            f"so the cohorts share patients. {_NOT_A_VALIDATION}"
+        )
+    if seen.any():
+        log.warning("Left out %d patients whom the model was fitted on: %s.", seen.sum(), some(X.index[seen]))
+    return seen
+
+
+def _shared_horizons(model: FinalModel, y: Outcome) -> list[float]:
+    """Up to three round times that both cohorts' follow-up covers."""
+    follow_up = model.origin.follow_up
+    times = [time for time in default_horizons(y, model.origin.time_unit) if time <= follow_up] or model.horizons
+    return sorted({times[0], times[(len(times) - 1) // 2], times[-1]})
+
+
+def _prediction(model: RiskModel, table: pd.DataFrame, y: Outcome, has_curves: bool) -> Prediction:
+    risk = model.risk(table)
+    survival = partial(model.baseline.survival, risk, strata=strata_of(y)) if has_curves else _no_baseline
+    return Prediction(y, risk, survival=survival)
+
+
+def _no_baseline(times: Floats) -> Floats:
+    raise Undefined("The model is stratified, and has no baseline hazard for these patients.")
