@@ -11,7 +11,7 @@ from hydra.errors import HydraException
 from coxbench.errors import CoxbenchError
 
 _OPEN_SECTIONS = ("dataset.", "method.", "pathways.", "metric_options.")  # their keys are the plugins' own
-_ALWAYS_TEXT = ("output", "model", "predictions", "label", "primary")
+_ALWAYS_TEXT = ("output", "model", "predictions", "label", "primary", "reference")
 
 
 def as_override(argument: str, parser: OverridesParser, *, sweep: bool) -> str:

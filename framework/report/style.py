@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
+from coxbench.report.words import printable
 from coxbench.study.store import replacing
 
 INK, MUTED, FAINT = "#1d2733", "#5b6775", "#d9dee4"
@@ -51,7 +52,10 @@ _SETTINGS: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "coxbench",
 }
-_FORMATS: dict[str, dict[str, Any]] = {"svg": {"metadata": {"Date": None}}, "png": {"pil_kwargs": {"compress_level": 3}}}
+_FORMATS: dict[str, dict[str, Any]] = {
+    "svg": {"metadata": {"Date": None}},
+    "png": {"pil_kwargs": {"compress_level": 3}},
+}
 
 
 @contextmanager
@@ -88,11 +92,6 @@ def save_figure(figure: Figure, stem: Path, formats: Sequence[str] = ("svg", "pn
             with replacing(path) as partial:
                 figure.savefig(partial, format=kind, **_FORMATS[kind])
     return paths
-
-
-def printable(text: object) -> str:
-    """Without the control characters that XML forbids and terminals obey."""
-    return "".join(letter if letter.isprintable() else " " for letter in str(text))
 
 
 def short(text: object, width: int = 44) -> str:

@@ -1,0 +1,150 @@
+"""The cohort, what failed, and how to repeat the study. The page travels, so nothing here is about one patient."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from coxbench.errors import some
+from coxbench.metrics import kaplan_meier
+from coxbench.report.view import Exhibit, View, has_pathways
+from coxbench.report.words import counted
+from coxbench.study.results import CohortResults, Study
+
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_WITHHELD = "It may quote patients' data: see the reason column of results.csv."
+_PAPERS = {
+    "protocol": "Bøvelstad HM, Nygård S, Borgan Ø (2009). Survival prediction from clinico-genomic models - "
+    "a comparative study. BMC Bioinformatics 10:413.",
+    "tuning": "Verweij PJM, van Houwelingen HC (1993). Cross-validation in survival analysis. "
+    "Statistics in Medicine 12:2305–2314.",
+    "spca": "Bair E, Tibshirani R (2004). Semi-supervised methods to predict patient survival from gene expression "
+    "data. PLoS Biology 2:e108.",
+    "pathways": "Chen X, Wang L (2009). Integrating biological knowledge with gene expression profiles for survival "
+    "prediction of cancer. Journal of Computational Biology 16:265–278.",
+    "auc": "Heagerty PJ, Lumley T, Pepe MS (2000). Time-dependent ROC curves for censored survival data and a "
+    "diagnostic marker. Biometrics 56:337–344.",
+    "test": "Nadeau C, Bengio Y (2003). Inference for the generalization error. Machine Learning 52:239–281.",
+    "holm": "Holm S (1979). A simple sequentially rejective multiple test procedure. "
+    "Scandinavian Journal of Statistics 6:65–70.",
+}
+_CROSS_VALIDATED = {"univariate", "pcr", "spcr", "pls", "spls", "ridge", "lasso", "pathway_lasso", "elastic_net"}
+
+
+def size_of(cohort: CohortResults) -> str:
+    parts = {"patient": len(cohort.ids), "event": int(cohort.y["event"].sum()), "gene": cohort.genes}
+    parts["split"] = max(model.splits for model in cohort.models)
+    return " · ".join(counted(count, noun) for noun, count in parts.items())
+
+
+def summary(view: View) -> Iterator[Exhibit]:
+    cohort, censoring = view.cohort, kaplan_meier(view.cohort.y, of_censoring=True)
+    followed = censoring.times[censoring.values <= 0.5]
+    covariates = [f"{name} ({some(levels, 8)})" if levels else name for name, levels in cohort.clinical.items()]
+    separated = sum(fit.separation for model in cohort.models for fit in model.fits.values())
+    facts = {
+        "Size": size_of(cohort),
+        "Median follow-up": f"{followed[0]:.2g} {cohort.time_unit or ''} (reverse Kaplan-Meier)"
+        if len(followed)
+        else "",
+        "Clinical covariates": ", ".join(covariates) or "none",
+        "Splits": _splits(view),
+        "Separation": f"{counted(separated, 'fit')} needed a N(0, 1) prior on the clinical coefficients"
+        * bool(separated),
+        "Ties in the metrics": cohort.design["ties"].capitalize(),
+        "Hash of the data": cohort.digest,
+    }
+    data = pd.DataFrame([fact for fact in facts.items() if fact[1]], columns=["Item", "Value"])
+    yield Exhibit("cohort", "The cohort", "", data, shown=data)
+
+
+def _splits(view: View) -> str:
+    design = view.cohort.design
+    scheme = {
+        "random": "at random, stratified by event",
+        "by_group": "one group left out at a time",
+        "given": "as given",
+    }
+    sizes = ""
+    if view.labels:
+        train, test = (np.nanmedian(view.scores[column]) for column in ("n_train", "n_test"))
+        sizes = f"; typically {train:,.0f} patients to train and {test:,.0f} to test"
+    return f"{scheme[design['scheme']]}{sizes}; seed {design['seed']}"
+
+
+def failures(view: View) -> Iterator[Exhibit]:
+    rows = []
+    for model in view.cohort.models:
+        splits = defaultdict(list)
+        for fit in model.failed:
+            state = "declined" if fit.declined else "failed"
+            splits[state, _shareable(fit.reason, view.cohort)].append(fit.split if fit.split >= 0 else "whole cohort")
+        rows += [(model.label, state, len(found), some(found, 10), reason) for (state, reason), found in splits.items()]
+        if model.missing:
+            rows.append((model.label, "not run", model.missing, "", "The run ended before it reached them."))
+    if rows:
+        data = pd.DataFrame(rows, columns=["Model", "State", "Fits", "Splits", "Reason"])
+        caption = (
+            "These fits are in no figure or test. A model that fails on its hardest splits looks better than it is."
+        )
+        yield Exhibit("failures", "Failed splits", caption, data, shown=data)
+
+
+def _shareable(reason: str, cohort: CohortResults) -> str:
+    """An error can name a patient or print a row of values."""
+    quotes_data = len(_NUMBER.findall(reason)) > 3 or any(patient in reason for patient in cohort.ids)
+    return _WITHHELD if quotes_data else reason
+
+
+def methods(study: Study) -> tuple[str, list[str]]:
+    """A paragraph on what this study did, and the papers that it cites."""
+    models = [model for cohort in study.cohorts for model in cohort.models]
+    used = {model.method for model in models}
+    pathways = [model for model in models if has_pathways(model)]
+    shortcut = any(False in (model.settings.get("nested"), model.settings.get("pathways.nested")) for model in pathways)
+    sentences = {
+        "Each cohort was divided into training and test sets, and all its models had the same splits [protocol]. "
+        "Every step, tuning included, was learned from the training set alone.": True,
+        f"Unless it was fixed, the complexity of {some(sorted(used & _CROSS_VALIDATED), 20)} was chosen by "
+        "cross-validated partial likelihood [tuning].": used & _CROSS_VALIDATED,
+        "Supervised principal components had their threshold chosen by a cross-validated likelihood ratio [spca].": used
+        & {"spca", "pathway_spca"},
+        "Pathway models replaced the genes of each gene set by one supergene [pathways].": pathways,
+        "Models with nested=false built their supergenes once for each training set, as that paper did, which "
+        "flatters their tuning but not their test scores.": shortcut,
+        "Predictions were scored by the test deviance: minus twice the gain in Cox log partial likelihood over a "
+        "model without covariates, with nothing refitted.": True,
+        "AUC(t) is the nearest-neighbour estimate [auc].": any("auc" in cohort.metrics for cohort in study.cohorts),
+        "Differences were paired by split, and their intervals and p-values come from a t-test whose variance is "
+        "corrected for overlapping training sets [test]. Tests are one-sided at 5%, with the matching 90% intervals. "
+        "Within a cohort, all tests but one named in advance carry Holm's correction [holm].": True,
+    }
+    text = " ".join(sentence for sentence, applies in sentences.items() if applies)
+    cited = [key for key in _PAPERS if f"[{key}]" in text]
+    for number, key in enumerate(cited, 1):
+        text = text.replace(f"[{key}]", f"[{number}]")
+    return text, [_PAPERS[key] for key in cited]
+
+
+def recipe(study: Study) -> dict[str, list[str]]:
+    """The commands that asked for these models, and the versions that they ran on."""
+    runs = [model.provenance for cohort in study.cohorts for model in cohort.models]
+    versions = (", ".join(f"{name} {version}" for name, version in run["versions"].items()) for run in runs)
+    return {"commands": list(dict.fromkeys(run["command"] for run in runs)), "versions": list(dict.fromkeys(versions))}
+
+
+def settings(view: View) -> Iterator[Exhibit]:
+    rows = [
+        (
+            model.label,
+            model.method,
+            model.covariates,
+            ", ".join(f"{key}={value}" for key, value in model.settings.items()),
+        )
+        for model in view.cohort.models
+    ]
+    data = pd.DataFrame(rows, columns=["Model", "Method", "Covariates", "Settings"])
+    data["Settings"] = [text if len(text) < 300 else f"{text[:300]}…" for text in data["Settings"]]
+    yield Exhibit("models", "The models", "Settings that are not listed were at their defaults.", data, shown=data)

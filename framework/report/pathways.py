@@ -1,0 +1,133 @@
+"""Chen and Wang's tables, and the paired comparisons that one split could not give them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from coxbench.errors import some
+from coxbench.report import words
+from coxbench.report.statistics import Difference
+from coxbench.report.view import Exhibit, View, has_pathways, step_changes
+from coxbench.study.results import ModelResults
+
+_STEP_SETTINGS = {"pathways", "gene_sets", "gene_map", "nested", "screen_genes", "clusters", "shuffle"}
+_REFIT_COLUMNS = {"r2": "R²", "lrt_p": "p", "slope": "Slope", "r2_3df": "R², 3 df", "lrt_p_3df": "p, 3 df"}
+_REFIT_NOTE = (
+    "Medians over the splits, from a Cox model refitted to the test patients' scores; the 3 df columns refit three "
+    "components. A median p-value describes the splits and tests nothing. A negative slope is a reversed score."
+)
+_SETS_SHOWN = 10
+
+
+def _family(model: ModelResults) -> tuple[str, str, dict[str, Any]]:
+    """What a model is, apart from its pathway step."""
+    ignored = _STEP_SETTINGS | step_changes(model)
+    settings = {name: value for name, value in model.settings.items() if name.partition(".")[0] not in ignored}
+    return model.method.removeprefix("pathway_"), model.covariates, settings
+
+
+def _whole_step(model: ModelResults) -> dict[str, Any]:
+    """Its settings, were it no ablation or control."""
+    changes = step_changes(model)
+    return {name: value for name, value in model.settings.items() if name.removeprefix("pathways.") not in changes}
+
+
+def _rivals(view: View) -> Iterator[tuple[str, str, str]]:
+    """Each full pathway model with the same method on genes, on shuffled sets, and short of one part."""
+    for label, model in view.models.items():
+        if not has_pathways(model) or step_changes(model):
+            continue
+        for name, other in view.models.items():
+            if _family(other) != _family(model):
+                continue
+            if not has_pathways(other):
+                yield label, name, "genes"
+            elif (changes := step_changes(other)) and _whole_step(other) == model.settings:
+                yield label, name, "shuffled sets" if "shuffle" in changes else "ablation"
+
+
+def contrasts(view: View) -> Iterator[Exhibit]:
+    rivals = list(_rivals(view))
+    at_horizon = view.horizons("auc").get(view.horizon or 0, "")
+    columns = [column for column in ("deviance", "r2", at_horizon, "cindex") if column in view.columns]
+    rows = [
+        (label, other, kind, column, *_gain(view, label, other, column))
+        for label, other, kind in rivals
+        for column in columns
+    ]
+    if not rows:
+        return
+    data = pd.DataFrame(rows, columns=["label", "against", "kind", "metric", *Difference._fields]).drop(columns="p")
+    deviance = data[(data["metric"] == "deviance") & (data["splits"] > 0)]
+    shown = words.paired(deviance)
+    shown.insert(1, "Against", deviance["against"])
+    caption = (
+        f"{_tally(deviance)}The change in test deviance, split by split: below 0 the pathway model is better. "
+        "The intervals allow for overlapping splits, but not for the number of comparisons. The CSV adds other metrics."
+    )
+    yield Exhibit("pathway-contrasts", "Do the pathways help?", caption, data, shown=shown, finding=_tally(deviance))
+
+
+def _gain(view: View, label: str, other: str, column: str) -> Difference:
+    """`label` minus `other`, with the splits won counted in the metric's own direction."""
+    found = view.scores.difference(label, other, column)
+    return found if column == "deviance" else found._replace(won=found.splits - found.won - found.tied)
+
+
+def _tally(deviance: pd.DataFrame) -> str:
+    sentences = ""
+    for kind in ("genes", "shuffled sets"):
+        if len(found := deviance[deviance["kind"] == kind]):
+            better, worse = (found["high"] < 0).sum(), (found["low"] > 0).sum()
+            clear = f"pathways are better in {better} and worse in {worse} of {words.counted(len(found), 'comparison')}"
+            sentences += f"Against {kind}, {clear if better or worse else 'the data cannot tell a difference'}. "
+    return sentences
+
+
+def refit_tables(view: View) -> Iterator[Exhibit]:
+    columns = [column for column in _REFIT_COLUMNS if column in view.columns]
+    rivals = list(_rivals(view))
+    full = [label for label, model in view.models.items() if has_pathways(model) and not step_changes(model)]
+    tables = {
+        ("table1", "Models of genes and of pathways"): {
+            *full,
+            *(other for _, other, kind in rivals if kind == "genes"),
+        },
+        ("table2", "What each part of the pathway step gives"): {
+            label for *pair, kind in rivals if kind != "genes" for label in pair
+        },
+    }
+    for (name, title), members in tables.items():
+        if members and columns:
+            labels = [label for label in view.labels if label in members]
+            data = pd.DataFrame({column: view.scores[column][labels].median() for column in columns}).reset_index()
+            shown = data.rename(columns=_REFIT_COLUMNS | {"label": "Model"})
+            yield Exhibit(f"pathway-{name}", title, _REFIT_NOTE, data, shown=shown)
+
+
+def leading_sets(view: View) -> Iterator[Exhibit]:
+    fitted = [(model.label, model.whole_fit.pathways) for model in view.cohort.models if model.whole_fit]
+    headings = {
+        "set": "Gene set",
+        "description": "Description",
+        "correlation": "Correlation",
+        "size": "Size",
+        "n_selected": "Selected",
+    }
+    for number, (label, rows) in enumerate((pair for pair in fitted if pair[1]), 1):
+        data = pd.DataFrame(rows)
+        top = data.head(_SETS_SHOWN)
+        shown = top[list(headings)].rename(columns=headings)
+        shown["Genes (univariate rank)"] = list(map(_with_ranks, top["genes"], top["univariate_ranks"]))
+        caption = (
+            f"{label}, fitted to every patient. Sets are ranked by their supergene's correlation with the final model. "
+            "They describe this cohort, and no test set has checked them."
+        )
+        name = "pathway-tables3-4" + (f"-{number}" if number > 1 else "")
+        yield Exhibit(name, "The leading gene sets", caption, data, shown=shown)
+
+
+def _with_ranks(genes: str, ranks: str) -> str:
+    named = [f"{gene} ({rank})" for gene, rank in zip(genes.split(", "), ranks.split(", "), strict=False) if gene]
+    return some(named, 20)

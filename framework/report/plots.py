@@ -1,0 +1,108 @@
+"""The few shapes that the figures take. Models run down the page, so that forty read as well as one."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from coxbench.report.style import BLUE, GREEN, INK, MARKERS, MUTED, ORANGE, PALETTE, inches, new_figure, short
+
+KIND_COLOURS = {"clinical": ORANGE, "genomic": GREEN, "combined": BLUE}
+BETTER = {True: "{}   better →", False: "← better   {}", None: "{}"}
+
+
+def model_rows(
+    labels: Sequence[str], panels: int = 1, *, kinds: Sequence[str] = (), top: float = 0.15, right: float = 0.25
+) -> tuple[Figure, list[Axes], np.ndarray]:
+    """Panels that share a row for each label, and the rows' positions. A gap opens where the kind changes."""
+    names = [short(label) for label in labels]
+    gaps = [0.5 * (0 < row < len(kinds) and kinds[row] != kinds[row - 1]) for row in range(len(names))]
+    rows = np.arange(len(names)) + np.cumsum(gaps)
+    pitch = 0.36 if any("\n" in name for name in names) else 0.27
+    height, left = top + 0.55 + max(pitch * (rows[-1] + 1.4), 0.7), min(max(map(inches, names)), 4.5) + 0.3
+    figure, axes = new_figure(panels, height=height, left=left, right=right, top=top, gap=0.3)
+    for ax in axes:
+        ax.set(ylim=(rows[-1] + 0.7, -0.7))
+        ax.yaxis.set_visible(False)
+        ax.spines["left"].set_visible(False)
+        ax.xaxis.set_major_locator(MaxNLocator(7 if panels == 1 else 3, steps=[1, 2, 5, 10]))
+        ax.grid(axis="x")
+    beside = axes[0].get_yaxis_transform()
+    for name, row in zip(names, rows, strict=True):
+        axes[0].text(-0.1 / (axes[0].get_position().width * 9), row, name, transform=beside, ha="right", va="center")
+    return figure, axes, rows
+
+
+def boxes(ax: Axes, rows: np.ndarray, values: Sequence[Any], colours: Sequence[str]) -> None:
+    """Tukey's box plots, in a handful of artists. Far outliers sit at the edge, so that they hide nothing."""
+    drawn = [
+        (row, finite, colour)
+        for row, found, colour in zip(rows, values, colours, strict=True)
+        if len(finite := np.asarray(found, dtype=float)[np.isfinite(np.asarray(found, dtype=float))])
+    ]
+    if not drawn:
+        return
+    shapes, whiskers, medians, outliers = [], [], [], []
+    for row, found, _ in drawn:
+        first, median, third = np.quantile(found, [0.25, 0.5, 0.75])
+        near = (found >= first - 1.5 * (third - first)) & (found <= third + 1.5 * (third - first))
+        shapes.append([(first, row - 0.3), (third, row - 0.3), (third, row + 0.3), (first, row + 0.3)])
+        whiskers += [[(found[near].min(), row), (first, row)], [(third, row), (found[near].max(), row)]]
+        medians.append([(median, row - 0.3), (median, row + 0.3)])
+        outliers += [(value, row) for value in found[~near]]
+    edges = [colour for *_, colour in drawn]
+    ax.add_collection(PolyCollection(shapes, facecolors=[f"{edge}55" for edge in edges], edgecolors=edges, lw=0.8))
+    ax.add_collection(LineCollection(whiskers, colors=MUTED, linewidths=0.8))
+    ax.add_collection(LineCollection(medians, colors=INK, linewidths=1.8, zorder=3))
+    if outliers:
+        ends = np.array(whiskers)[:, :, 0]
+        _dots(ax, *np.array(outliers).T, ends.min(), ends.max())
+    ax.autoscale_view(scaley=False)
+
+
+def _dots(ax: Axes, values: np.ndarray, rows: np.ndarray, low: float, high: float) -> None:
+    reach = (high - low) / 2 if ax.get_xscale() == "linear" and high > low else np.inf
+    shown = np.clip(values, low - reach, high + reach)
+    for marker, chosen in ((".", shown == values), ("<", shown > values), (">", shown < values)):
+        if chosen.any():
+            ax.plot(shown[chosen], rows[chosen], marker, color=MUTED, markersize=4, markeredgewidth=0)
+
+
+def box_table(table: pd.DataFrame) -> pd.DataFrame:
+    """The numbers behind the boxes of a table of splits × models."""
+    quantiles = table.quantile([0, 0.25, 0.5, 0.75, 1]).set_axis(["min", "q1", "median", "q3", "max"]).T
+    return quantiles.assign(mean=table.mean(), splits=table.count()).rename_axis("label").reset_index()
+
+
+def log_axis(ax: Axes) -> None:
+    """Call it once the data are drawn."""
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high < 12 * low else LogLocator(numticks=4))
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+
+
+def series_style(position: int) -> dict[str, Any]:
+    return {"color": PALETTE[position], "marker": MARKERS[position]}
+
+
+def curve_figure(keyed: Sequence[str], *, square: bool = False) -> tuple[Figure, Axes]:
+    """One panel, with a key at its right for the labels that `series_style` will draw."""
+    names = [short(label, 40) for label in keyed]
+    right = 4.6 if square else min(max(map(inches, names)), 4) + 0.8
+    figure, (ax,) = new_figure(height=3.9 if square else 3.3, top=0.15, right=right)
+    handles = [Line2D([], [], **series_style(position)) for position in range(len(names))]
+    ax.legend(handles, names, loc="upper left", bbox_to_anchor=(1.02, 1), labelspacing=0.8)
+    ax.grid()
+    return figure, ax
+
+
+def key_above(figure: Figure, handles: Mapping[str, Any]) -> None:
+    figure.legend(list(handles.values()), list(handles), loc="upper right", ncols=len(handles), columnspacing=1.4)

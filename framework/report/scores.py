@@ -1,0 +1,78 @@
+"""One cohort's rows of results.csv, arranged for pairing."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from coxbench.errors import CoxbenchError, some, suggest
+from coxbench.report.statistics import Difference, corrected_test
+
+_ABOUT_MODELS = ["method", "covariates", "baseline", "primary"]
+_NEEDED = ["dataset", "label", "split", "deviance", "n_train", "n_test", *_ABOUT_MODELS]
+_USUAL_REFERENCES = ("ridge", "pathway_spca")  # the two papers' favourites
+
+
+class Scores:
+    """`models` has a row for each label. `scores[column]` is a table of splits × labels, NaN where a fit failed."""
+
+    def __init__(self, name: str, rows: pd.DataFrame) -> None:
+        self.name, self.rows = name, rows
+        self.models = rows.drop_duplicates("label").set_index("label")[_ABOUT_MODELS]
+        self.test_to_train = float((rows["n_test"].astype(float) / rows["n_train"].astype(float)).mean())
+        self._tables: dict[str, pd.DataFrame] = {}
+
+    def __getitem__(self, column: str) -> pd.DataFrame:
+        if column not in self._tables:
+            self._tables[column] = self._by_split[column].astype(float).unstack()[self.models.index]
+        return self._tables[column]
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.rows and bool(self.rows[column].notna().any())
+
+    @cached_property
+    def _by_split(self) -> pd.DataFrame:
+        return self.rows.set_index(["split", "label"])
+
+    @cached_property
+    def ranking(self) -> pd.Series:
+        """Median deviance, best first, of the models that have one."""
+        return self["deviance"].median().dropna().sort_values(kind="stable")
+
+    def difference(self, label: str, other: str | None, column: str = "deviance") -> Difference:
+        """`label` minus `other` on the splits that both have. None is the null model, whose deviance is 0."""
+        table = self[column]
+        return corrected_test(table[label] - (0 if other is None else table[other]), self.test_to_train)
+
+    def find(self, name: str) -> str | None:
+        """The model of that label, or else that method's plainest, with the clinical covariates if it can."""
+        models = self.models.loc[self.ranking.index]
+        if name in models.index:
+            return name
+        labels = models.index[models["method"] == name]
+        return min(labels, key=lambda label: (models.at[label, "covariates"] != "combined", len(label)), default=None)
+
+    def reference(self, asked: str | None = None) -> str | None:
+        """The model that the others are set against."""
+        names = [*filter(None, [asked]), *self.models.index[self.models["primary"]], *_USUAL_REFERENCES]
+        return next(filter(None, map(self.find, [*names, *self.ranking.index])), None)
+
+
+def by_cohort(results: pd.DataFrame) -> list[Scores]:
+    if lacking := [column for column in _NEEDED if column not in results]:
+        raise CoxbenchError(f"The results have no column {some(lacking)}. Give what run_study returns, or a folder.")
+    if results.empty:
+        raise CoxbenchError("The results have no rows to compare.")
+    rows = results.astype({"dataset": str, "label": str, "primary": bool, "deviance": float})
+    rows = rows.drop_duplicates(["dataset", "label", "split", "deviance"])  # joined tables repeat their baseline
+    if len(twice := rows[rows.duplicated(["dataset", "label", "split"])]):
+        raise CoxbenchError(
+            f"{twice['dataset'].iloc[0]} has two different results for one split of {twice['label'].iloc[0]}. "
+            "Give each cohort, and each seed, its own name in the dataset column."
+        )
+    return [Scores(str(name), group) for name, group in rows.groupby("dataset", sort=False)]
+
+
+def check_reference(cohorts: list[Scores], asked: str | None) -> None:
+    if asked is not None and not any(scores.find(asked) for scores in cohorts):
+        known = dict.fromkeys(label for scores in cohorts for label in scores.ranking.index)
+        raise CoxbenchError(f"No model with results is called {asked!r}. {suggest(asked, known)}")
