@@ -17,10 +17,11 @@ from coxbench.cox.algebra import (
     shrink_factor,
     solve_factored,
 )
-from coxbench.cox.likelihood import Expansion, RiskSets, expand, hessian_product, whiten
+from coxbench.cox.likelihood import Expansion, RiskSets, expand, hessian_product, whiten_into
 
 _DAMPING = 1e-9  # keeps the factor of full rank when genes are duplicated or outnumber the patients
 _MOST_STEPS = 2_000
+_BLOCK = 96
 
 
 @kernel
@@ -131,12 +132,16 @@ def _signed_step(
 def _rebuild(
     sets: RiskSets, at: Expansion, variables: Floats, l2: Floats, members: Indices, size: int, factor: Floats
 ) -> None:
-    white = whiten(sets, at, variables)
-    products = np.dot(white, white.T)
+    white = np.empty((size, len(sets.order)))
     for row in range(size):
-        for k in range(row + 1):
-            factor[row, k] = products[members[row], members[k]]
-        _close_row(factor, row, l2[members[row]])
+        whiten_into(sets, at, variables[members[row]], white[row])
+    for first in range(0, size, _BLOCK):  # only the lower triangle is needed
+        last = min(first + _BLOCK, size)
+        products = np.dot(white[first:last], white[:last].T)
+        for row in range(first, last):
+            for k in range(row + 1):
+                factor[row, k] = products[row - first, k]
+            _close_row(factor, row, l2[members[row]])
 
 
 @kernel

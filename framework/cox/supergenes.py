@@ -23,9 +23,12 @@ from coxbench.cox.supervised import (
     threshold_grid,
 )
 
-# While thresholds are compared: of an eigenvector's residual, and of a refit's Newton decrement.
-_VECTOR_TOLERANCE, _REFIT_TOLERANCE = 1e-4, 1e-2
-_FINAL_TOLERANCE = 1e-11
+# Thresholds are first compared by the score statistic, which needs no refit. Those whose mean logarithm
+# comes this close to the best are then compared by the likelihood ratio.
+CLOSE = 0.05
+
+_ROUGH, _FINE, _FINAL = 1e-3, 1e-4, 1e-11  # of an eigenvector's residual
+_REFIT_TOLERANCE = 1e-3  # of the Newton decrement; the statistic's error is far smaller
 
 
 def supergene_loadings(fold: Fold, members: Sequence[Indices], halves: Sequence[tuple[Fold, HeldOut]]) -> csr_array:
@@ -38,18 +41,30 @@ def supergene_loadings(fold: Fold, members: Sequence[Indices], halves: Sequence[
     thresholds = np.zeros(len(members))
     if halves:
         grids = _grids(genes, starts, *fold.screen)
-        totals, counts = np.zeros((2, *grids.shape))
-        for half, held_out in halves:
-            held = fold.genes.values.take(held_out.rows, axis=1)
-            _add_statistics(genes, starts, *half.screen, _own(half), held, grids, totals, counts, *held_out.model)
-        means = np.where(counts > 0, totals / np.maximum(counts, 1), -np.inf)
-        # Equal lists of genes tie, up to the tolerances, and the higher threshold wins.
-        best = np.argmax(means >= means.max(axis=1, keepdims=True) - 1e-9, axis=1)
-        thresholds = grids[np.arange(len(members)), best]
+        thresholds = grids[np.arange(len(members)), _best_steps(genes, starts, grids, halves)]
     weights = _loadings(genes, starts, *fold.screen, _own(fold), thresholds)
     loadings = csr_array((weights, genes, starts), shape=(len(members), fold.genes.count))
     loadings.eliminate_zeros()
     return loadings
+
+
+def _best_steps(genes: Indices, starts: Indices, grids: Floats, halves: Sequence[tuple[Fold, HeldOut]]) -> Indices:
+    def mean_log_statistic(wanted: np.ndarray, refit: bool) -> Floats:
+        totals, counts = np.zeros((2, *grids.shape))
+        for half, held_out in halves:
+            held = half.genes.values.take(held_out.rows, axis=1)
+            held = held if refit else held_out.score_test_terms(held)
+            _add_statistics(
+                genes, starts, *half.screen, _own(half), held, grids, wanted, refit, totals, counts, *held_out.model
+            )
+        return np.where(counts > 0, totals / np.maximum(counts, 1), -np.inf)
+
+    means = mean_log_statistic(np.ones(grids.shape, bool), False)
+    best = means.max(axis=1, keepdims=True)
+    close = means >= best - CLOSE
+    contested = (close & (means < best)).any(axis=1, keepdims=True)
+    means = np.where(contested, mean_log_statistic(close & contested, True), means)
+    return means.argmax(axis=1)  # of thresholds that keep the same genes, the highest
 
 
 def _own(fold: Fold) -> Floats:
@@ -82,6 +97,8 @@ def _add_statistics(
     own: Floats,
     held: Floats,
     grids: Floats,
+    wanted: np.ndarray,
+    refit: bool,
     totals: Floats,
     counts: Floats,
     sets: RiskSets,
@@ -90,25 +107,34 @@ def _add_statistics(
     start: Floats,
     at: Expansion,
 ) -> None:
-    """Add one half's log statistic, for each set and threshold, to `totals`."""
+    """Add one half's log statistic, for each set and wanted threshold, to `totals`."""
     for index in range(len(grids)):
+        last = THRESHOLDS - 1
+        while last >= 0 and not wanted[index, last]:
+            last -= 1
+        if last < 0:
+            continue
         members = genes[starts[index] : starts[index + 1]]
         strengths = _strengths(members, score, information)
-        ranked = members[ascending(-strengths)[: count_above(strengths, grids[index, -1])]]
+        ranked = members[ascending(-strengths)[: count_above(strengths, grids[index, last])]]
         values, held_values = _rows(own, ranked), _rows(held, ranked)
         products, vector, work = _products(values), np.zeros(len(ranked)), np.empty((4, len(ranked)))
         size, statistic = 0, 0.0
-        for step in range(THRESHOLDS):
+        for step in range(last + 1):
             passing = count_above(strengths, grids[index, step])
-            if passing < FEWEST_GENES:
+            if passing < FEWEST_GENES or not wanted[index, step]:
                 continue
             if passing > size:
                 size = passing
-                _leading_vector(values, products, size, vector, work, _VECTOR_TOLERANCE)
+                _leading_vector(values, products, size, vector, work, _FINE if refit else _ROUGH)
                 component = combine(vector, held_values)
-                for i in range(len(component)):
-                    variables[-1, i] = component[i]
-                statistic = np.log(likelihood_ratio(sets, variables, precision, start, at, _REFIT_TOLERANCE))
+                if refit:
+                    for i in range(len(component)):
+                        variables[-1, i] = component[i]
+                    statistic = likelihood_ratio(sets, variables, precision, start, at, _REFIT_TOLERANCE)
+                else:
+                    statistic = component[-1] ** 2 / max(dot(component, component, len(component) - 1), 1e-20)
+                statistic = np.log(max(statistic, 1e-12))
             totals[index, step] += statistic
             counts[index, step] += 1
 
@@ -125,7 +151,7 @@ def _loadings(
         size, ranked = len(ranks), members[ranks]
         if size > 0:
             values, vector = _rows(own, ranked), np.zeros(size)
-            _leading_vector(values, _products(values), size, vector, np.empty((4, size)), _FINAL_TOLERANCE)
+            _leading_vector(values, _products(values), size, vector, np.empty((4, size)), _FINAL)
             sign = 1.0 if dot(vector, score[ranked], size) >= 0.0 else -1.0
             for k in range(size):
                 weights[starts[index] + ranks[k]] = sign * vector[k]

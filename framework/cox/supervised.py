@@ -4,7 +4,7 @@ import numpy as np
 
 from coxbench.cox.algebra import Floats, kernel
 from coxbench.cox.fold import ClinicalFit
-from coxbench.cox.likelihood import Expansion, RiskSets
+from coxbench.cox.likelihood import Expansion, RiskSets, whiten
 from coxbench.cox.newton import EXACT, newton
 
 THRESHOLDS = 20
@@ -61,6 +61,20 @@ class HeldOut:
         variables = np.concatenate([clinical.variables, np.zeros((1, z.shape[1]))])
         precision, start = np.append(clinical.precision, 0.0), np.append(clinical.fit.coef, 0.0)
         self.model = (sets, variables, precision, start, clinical.expansion)
+
+    def score_test_terms(self, genes: Floats) -> Floats:
+        """For genes × held-out rows, terms that are linear in the genes, so that a component's are their sum.
+
+        The last is the score U. The squares of the others add up to the information, adjusted for z.
+        """
+        sets, variables, precision, _, at = self.model
+        clinical = np.hstack([whiten(sets, at, variables[:-1]), np.diag(np.sqrt(precision[:-1]))])
+        terms = np.zeros((len(genes), clinical.shape[1] + 1))
+        terms[:, : len(self.rows)], terms[:, -1] = whiten(sets, at, genes), genes @ at.residual
+        if len(clinical):
+            basis = np.linalg.qr(clinical.T).Q
+            terms[:, :-1] -= (terms[:, :-1] @ basis) @ basis.T
+        return terms
 
     def likelihood_ratio(self, score: Floats) -> float:
         self.model[1][-1] = score[self.rows]

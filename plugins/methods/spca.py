@@ -56,8 +56,9 @@ class SupervisedPCA(PathMethod):
 
     def path(self, folds: Sequence[Fold], final: bool) -> Path:
         screened = [_Screened(fold) for fold in folds]
-        count, fewest = (self.n_components, 1) if final else (1, min(FEWEST_GENES, folds[0].genes.count))
-        return lambda threshold: [genes.fit(threshold, count, fewest) for genes in screened]
+        if final:
+            return lambda threshold: [genes.fit(threshold, self.n_components) for genes in screened]
+        return lambda threshold: [genes.first_component(threshold) for genes in screened]
 
     def learn(self, training: Training) -> Learned:
         if not isinstance(self.n_components, int | np.integer) or self.n_components < 1:
@@ -83,9 +84,16 @@ class _Screened:
         passing = count_above(self._strengths, threshold)
         return self._pca.components(passing, count) if passing >= fewest else None
 
-    def fit(self, threshold: float, count: int, fewest: int) -> Fit | None:
-        found = self.components(threshold, count, fewest)
+    def fit(self, threshold: float, count: int) -> Fit | None:
+        found = self.components(threshold, count, 1)
         return found.fit(self._fold, count) if found else None
+
+    def first_component(self, threshold: float) -> Fit | None:
+        """With a coefficient of 1 and no clinical part, since the held-out rows refit both."""
+        found = self.components(threshold, 1, min(FEWEST_GENES, self._fold.genes.count))
+        if not found or not len(found.scores):
+            return None
+        return Fit(found.scores[0], np.zeros(len(self._fold.z)), lambda: found.gene_weights(np.ones(1)), False)
 
 
 class _RefittedStatistic:
