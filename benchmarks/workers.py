@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from coxbench.study.mlflow_client import open_experiment
-from coxbench.study.results import Study, open_study
+from coxbench.study.results import open_study
 from coxbench.study.runner import gather
 from coxbench.study.store import Store
 from coxbench.study.tracking import track
@@ -45,22 +45,21 @@ def seconds_to_store_and_track(finished: Path, output: Path) -> float:
     return time.perf_counter() - start
 
 
-def seconds_of_bare_script(study: Study, output: Path) -> float:
-    """The quickest way to log the per-split values: a run and one batch for each model. It stores nothing else."""
-    client, experiment = open_experiment(output)
-    from mlflow.entities import Metric
+def seconds_of_bare_script(tracked: Path, output: Path) -> float:
+    """Logs the values of a tracked study the quickest way: a run and one batch for each model. It stores nothing."""
+    source, experiment = open_experiment(tracked)
+    from mlflow.entities import Param
 
+    runs = [
+        (run, [metric for key in run.data.metrics for metric in source.get_metric_history(run.info.run_id, key)])
+        for run in source.search_runs([experiment])
+    ]
+    client, experiment = open_experiment(output)
     start = time.perf_counter()
-    for cohort in study.cohorts:
-        for model in cohort.models:
-            run = client.create_run(experiment, run_name=model.label).info.run_id
-            metrics = [
-                Metric(f"split/{name}", value, int(time.time() * 1000), fit.split)
-                for fit in model.fits.values()
-                for name, value in (fit.scores | fit.complexity | {"seconds": fit.seconds}).items()
-            ]
-            client.log_batch(run, metrics)
-            client.set_terminated(run)
+    for run, metrics in runs:
+        copy = client.create_run(experiment, tags=run.data.tags).info.run_id
+        client.log_batch(copy, metrics, [Param(*param) for param in run.data.params.items()])
+        client.set_terminated(copy)
     return time.perf_counter() - start
 
 
@@ -78,7 +77,7 @@ def main(splits: int = 50) -> None:
         pairs = [
             (
                 seconds_to_store_and_track(folder / "1", folder / f"ours{repeat}"),
-                seconds_of_bare_script(study, folder / f"bare{repeat}"),
+                seconds_of_bare_script(folder / f"ours{repeat}", folder / f"bare{repeat}"),
             )
             for repeat in range(REPEATS)
         ]

@@ -18,14 +18,15 @@ FORMAT = 1
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, flush: bool = True) -> Iterator[Path]:
     """Yields a file to write in its place. Readers see the old one or the new, whatever goes wrong."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
+        if flush:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -77,7 +78,8 @@ class Store:
         if self.output is None:
             self._memory[name] = text
         else:
-            with replacing(self.output / "store" / f"{name}.json") as partial:
+            # Waiting for the disk takes longer than many a fit, and one that a power cut spoils is made again.
+            with replacing(self.output / "store" / f"{name}.json", flush=not name.startswith("fits/")) as partial:
                 partial.write_text(text, encoding="utf-8")
 
     def read(self, name: str) -> dict[str, Any] | None:

@@ -80,41 +80,28 @@ class _Mirror:
                 return
 
     def _update_run(
-        self,
-        run: "Run | None",
-        cohort: CohortResults,
-        model: ModelResults,
-        files: list[Path],
-        patient_rows: bool,
+        self, run: "Run | None", cohort: CohortResults, model: ModelResults, files: list[Path], patient_rows: bool
     ) -> str:
-        from mlflow.entities import Metric, Param, RunTag
-
-        name, steps = f"{cohort.name}: {model.label}", _steps(model)
+        """A run stays RUNNING until it holds everything."""
+        steps, tags = _steps(model), _tags(cohort, model) | {"coxbench.study": self.study_id}
         summary = _summary(model, steps)
-        stamps = [(file.name, file.stat().st_mtime_ns) for file in files]
-        state = digest([name, list(steps.items()), summary, stamps, patient_rows, bool(model.whole_fit)])
-        if run and run.data.tags.get("coxbench.state") == state:
+        extras = [[(file.name, file.stat().st_mtime_ns) for file in files], patient_rows, bool(model.whole_fit)]
+        tags["coxbench.state"] = digest([tags, list(steps.items()), summary, extras])
+        if run and run.info.status != "RUNNING" and tags.items() <= run.data.tags.items():
             return run.info.run_id
         logged = self._logged(run) if run else {}
         # A step cannot be taken back, so a run that holds an outdated value gives way to a new one.
-        if run is None or not all(_same(value, steps.get(key)) for key, value in logged.items() if _per_split(key)):
-            identity = {"study": self.study_id, "model": _stem(cohort, model), "key": model.key}
-            marks = {f"coxbench.{key}": value for key, value in identity.items()}
-            run, logged = self.client.create_run(self.experiment, tags=marks, run_name=name), {}
-        # The latest step of a summary is the one that MLflow shows.
-        step = max((at + 1 for key, at in logged if not _per_split((key, at))), default=0)
-        changed = {key: value for key, value in summary.items() if not logged or run.data.metrics.get(key) != value}
-        new = {key: value for key, value in steps.items() if key not in logged}
-        new |= {(key, step): value for key, value in changed.items()}
-        run_id, now = run.info.run_id, int(time.time() * 1000)
-        tags = {"dataset": cohort.name, "label": model.label, "mlflow.runName": name}
-        tags |= {f"version.{library}": version for library, version in model.provenance["versions"].items()}
-        self.client.log_batch(
-            run_id,
-            metrics=[Metric(key, value, now, at) for (key, at), value in new.items()],
-            params=[Param(key, value) for key, value in _params(cohort, model).items() if key not in run.data.params],
-            tags=[RunTag(key, value) for key, value in tags.items()],
-        )
+        if run and all(_same(value, steps.get(key)) for key, value in logged.items() if _per_split(key)):
+            self.client.update_run(run.info.run_id, status="RUNNING")
+        else:
+            run, logged = self.client.create_run(self.experiment, tags=tags), {}
+        last = max((key[1] for key in logged if not _per_split(key)), default=-1)
+        metrics = {key: value for key, value in steps.items() if key not in logged}
+        # MLflow shows the last step of a summary.
+        metrics |= {(key, last + 1): value for key, value in summary.items() if run.data.metrics.get(key) != value}
+        self._log(run, metrics, _params(cohort, model), tags)
+
+        run_id = run.info.run_id
         with TemporaryDirectory() as folder:
             _write_artifacts(Path(folder), cohort, model, patient_rows)
             self.client.log_artifacts(run_id, folder)
@@ -122,8 +109,18 @@ class _Mirror:
             self.client.log_artifact(run_id, str(file))
         at_fault = any(not fit.declined for fit in model.failed)
         self.client.set_terminated(run_id, "FAILED" if at_fault else "KILLED" if model.missing else "FINISHED")
-        self.client.set_tag(run_id, "coxbench.state", state)
         return run_id
+
+    def _log(self, run: "Run", metrics: Steps, params: dict[str, str], tags: dict[str, str]) -> None:
+        from mlflow.entities import Metric, Param, RunTag
+
+        now = int(time.time() * 1000)
+        self.client.log_batch(
+            run.info.run_id,
+            metrics=[Metric(key, value, now, step) for (key, step), value in metrics.items()],
+            params=[Param(key, value) for key, value in params.items() if key not in run.data.params],
+            tags=[RunTag(key, value) for key, value in tags.items() if run.data.tags.get(key) != value],
+        )
 
     def _logged(self, run: "Run") -> Steps:
         histories = (self.client.get_metric_history(run.info.run_id, key) for key in run.data.metrics)
@@ -167,6 +164,17 @@ def _summary(model: ModelResults, steps: Steps) -> dict[str, float]:
         **summary,
         **{f"median/{name}": median(values) for name, values in columns.items()},
         **{f"mean/{name}": fmean(values) for name, values in columns.items()},
+    }
+
+
+def _tags(cohort: CohortResults, model: ModelResults) -> dict[str, str]:
+    return {
+        "mlflow.runName": f"{cohort.name}: {model.label}"[:250],
+        "dataset": cohort.name,
+        "label": model.label,
+        "coxbench.model": _stem(cohort, model),
+        "coxbench.key": model.key,
+        **{f"version.{library}": version for library, version in model.provenance["versions"].items()},
     }
 
 

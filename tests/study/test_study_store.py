@@ -1,7 +1,7 @@
 import errno
 import json
-import os
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -89,12 +89,14 @@ def test_a_combined_model_finds_its_baseline(tmp_path):
 
 
 def test_a_full_disk_leaves_whole_results_and_the_next_run_completes_them(tmp_path, monkeypatch):
-    def fills_up(descriptor):
-        if len(stored(tmp_path / "full")) == 2:
+    def fills_up(path, text, **options):
+        is_full = len(stored(tmp_path / "full")) == 2
+        path.write_bytes(text.encode()[: 50 if is_full else None])
+        if is_full:
             raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(os, "fsync", fills_up)
+        patch.setattr(Path, "write_text", fills_up)
         study(Faulty(), output=tmp_path / "full", workers=1)
     assert len(coxbench.open_study(tmp_path / "full").results) == 2
     assert not list(tmp_path.rglob("*.partial"))
