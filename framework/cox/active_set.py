@@ -60,14 +60,15 @@ def minimise(
         if max(worst, worst_outside) <= tolerance:
             return members[:size], eta, at, factored_at, waste, True
 
-        if worst > previous / 20:
-            waste += min(np.log(20 * worst / previous) / np.log(20.0), 1.0)
+        if worst > previous / 20:  # count the extra steps that shrinking the violation twentyfold would take
+            waste += np.log(20.0) / max(np.log(previous / worst), 0.4) - 1
         previous = max(worst, worst_outside)
-        if waste > 0.5 + size / 30:
+        if waste > 0.5 + size / 40:
             factored_at, waste = at, 0.0
             _rebuild(sets, at, variables, l2, members, size, factor)
         for j in range(count):
-            violates = slope[j] * sign[j] > max(tolerance, 0.3 * worst_outside)
+            # Most violations that are no worse than the members' go away once the members have moved.
+            violates = slope[j] * sign[j] > max(tolerance, 1.01 * worst, 0.3 * worst_outside)
             if not inside[j] and (violates or coef[j] != 0.0 or l1[j] == 0.0):
                 product = hessian_product(sets, factored_at, variables[j])
                 members[size], inside[j] = j, True
