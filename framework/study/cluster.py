@@ -4,9 +4,10 @@ import logging
 import pickle
 import queue
 import threading
+import time
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from coxbench.errors import CoxbenchError
@@ -16,23 +17,11 @@ from coxbench.study.scoring import reason_for
 from coxbench.study.worker import Shipment, Task, Worker
 
 _CONNECT_SECONDS = 10
+_POLL_SECONDS = 0.1
+_IDLE_SECONDS = 3
 
-
-class _Station:
-    """A cohort on a Dask worker, with a process for each thread that has worked on it.
-
-    Dask drops it once the study ends or its client is gone, and those processes end with it.
-    """
-
-    def __init__(self, shipment: Shipment) -> None:
-        self.shipment = shipment
-        self.workers: dict[int, Worker] = {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Station, (self.shipment,)
-
-    def __sizeof__(self) -> int:
-        return len(self.shipment.workload)
+# On a Dask worker: the processes that await a next split, by shipment and thread.
+_idle: dict[tuple[str, int], tuple[Worker, threading.Timer]] = {}
 
 
 def run_on_cluster(batches: list[Batch], keep: Callable[[Fit], None], address: str, time_limit: float | None) -> None:
@@ -50,64 +39,101 @@ def run_on_cluster(batches: list[Batch], keep: Callable[[Fit], None], address: s
         warnings.filterwarnings("ignore", "Sending large graph")
         if not client.nthreads():
             logging.getLogger("coxbench").info("Waiting for workers to join %s.", address)
-        arrivals = Queue(client=client)
-        ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        tasks = {}
-        for shipment, batch in batches:
-            station = client.submit(_Station, shipment, key=f"cohort-{shipment.id}")
-            for task in batch:
-                key = f"split-{shipment.id}-{task.split}"
-                future = client.submit(_fit, station, task, time_limit, arrivals.name, key=key)
-                future.add_done_callback(ended.put)
-                tasks[future] = task
+        arrivals, tasks = Queue(client=client), {}
         try:
-            _gather(tasks, ended, arrivals, keep)
+            for shipment, batch in batches:
+                sent = client.submit(pickle.loads, pickle.dumps(shipment), key=f"cohort-{shipment.id}")
+                for task in batch:
+                    key = f"split-{shipment.id}-{task.split}"
+                    tasks[client.submit(_fit, sent, task, time_limit, arrivals.name, key=key)] = task
+            for fit in _arriving(tasks, arrivals):
+                keep(fit)
         finally:
             with suppress(OSError, RuntimeError):
                 arrivals.close()
 
 
-def _gather(
-    tasks: dict[Any, Task], ended: "queue.SimpleQueue[Any]", arrivals: Any, keep: Callable[[Fit], None]
-) -> None:
+def _arriving(tasks: dict[Any, Task], arrivals: Any) -> Iterator[Fit]:
     from distributed import KilledWorker
 
+    ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    for future in tasks:
+        future.add_done_callback(ended.put)
     seen: set[tuple[str, int]] = set()
-
-    def keep_new(fit: Fit) -> None:
-        # Dask starts a task again when its worker is lost, so a fit can come twice.
-        if (fit.key, fit.split) not in seen:
-            seen.add((fit.key, fit.split))
-            keep(fit)
-
     try:
         while tasks:
-            done = [ended.get() for _ in range(ended.qsize())]
-            with suppress(TimeoutError):
-                keep_new(pickle.loads(arrivals.get(timeout=0.2)))
-            for message in arrivals.get(batch=True):
-                keep_new(pickle.loads(message))
+            time.sleep(_POLL_SECONDS)
+            done = [ended.get() for _ in range(ended.qsize())]  # first, so that all their fits are in the queue
+            fits = [pickle.loads(message) for message in arrivals.get(batch=True)]
+            lost = [future for future in done if future.status == "error" and type(future.exception()) is KilledWorker]
+            for task in (tasks[future] for future in lost):
+                fits += [Fit(key, task.split, "Dask lost every worker that took this split.") for key in task.keys]
+            for fit in fits:
+                # Dask starts a task again when its worker is lost, so a fit can come twice.
+                if (fit.key, fit.split) not in seen:
+                    seen.add((fit.key, fit.split))
+                    yield fit
             for future in done:
-                task = tasks.pop(future)
-                try:
+                if future.status != "finished" and future not in lost:
                     future.result()
-                except KilledWorker:
-                    for key in task.keys:
-                        keep_new(Fit(key, task.split, "Dask lost every worker that took this split."))
+                del tasks[future]
                 future.release()
-    except CoxbenchError:
-        raise
     except Exception as error:
         raise CoxbenchError(f"The study on the cluster stopped. {reason_for(error)}") from error
 
 
-def _fit(station: _Station, task: Task, time_limit: float | None, arrivals: str) -> None:
+def _fit(shipment: Shipment, task: Task, time_limit: float | None, arrivals: str) -> None:
+    """Runs in a thread of a Dask worker."""
     from distributed import Queue, get_client
 
     sent = Queue(arrivals, client=get_client())
     try:
-        worker = station.workers.setdefault(threading.get_ident(), Worker())
-        for fit in worker.fits(station.shipment, task, time_limit):
-            sent.put(pickle.dumps(fit))
+        with _borrowed(shipment) as worker, _stopped_if_cancelled(worker):
+            for fit in worker.fits(shipment, task, time_limit):
+                sent.put(pickle.dumps(fit))
     finally:
         sent.close()
+
+
+@contextmanager
+def _borrowed(shipment: Shipment) -> Iterator[Worker]:
+    """A process that outlasts its task by a moment, so that the next split need not start another."""
+    place = (shipment.id, threading.get_ident())
+
+    def retire() -> None:
+        if waiting := _idle.pop(place, None):
+            waiting[0].close()
+
+    worker, timer = _idle.pop(place, None) or (Worker(), None)
+    if timer:
+        timer.cancel()
+    try:
+        yield worker
+    except BaseException:
+        worker.close()
+        raise
+    timer = threading.Timer(_IDLE_SECONDS, retire)
+    _idle[place] = worker, timer
+    timer.start()
+
+
+@contextmanager
+def _stopped_if_cancelled(worker: Worker) -> Iterator[None]:
+    """Dask lets a running task go on after its client has gone, even one that hangs."""
+    from distributed import get_worker
+
+    host, finished = get_worker(), threading.Event()
+    task = host.state.tasks[host.get_current_task()]
+
+    def watch() -> None:
+        while not finished.wait(_POLL_SECONDS):
+            if task.state == "cancelled":
+                worker.stop()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
+    if task.state == "cancelled":
+        raise CoxbenchError("The split was cancelled.")  # and its stopped worker must not serve another

@@ -10,7 +10,6 @@ import tempfile
 import threading
 import time
 import uuid
-import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -83,7 +82,9 @@ class Worker:
 
     def close(self) -> None:
         if self._process:
-            self._release()
+            _kill(self._process)
+            with suppress(BrokenPipeError), self._process:
+                pass  # leaving the block closes the pipes and waits
 
     def _ready(self, shipment: Shipment) -> "subprocess.Popen[bytes] | None":
         for _ in range(_STARTS):
@@ -92,7 +93,6 @@ class Worker:
             if self._process is None or self._process.poll() is not None:
                 self.close()
                 self._process, self._loaded = _start(), ""
-                self._release = weakref.finalize(self, _release, self._process)
             if self._loaded != shipment.id:
                 _send(self._process.stdin, shipment)
                 if problem := _receive_within(self._process, None):
@@ -154,12 +154,6 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)  # with whatever the method has started
     process.kill()
-
-
-def _release(process: "subprocess.Popen[bytes]") -> None:
-    _kill(process)
-    with suppress(BrokenPipeError), process:
-        pass  # leaving the block closes the pipes and waits
 
 
 def serve(parent: int) -> None:
