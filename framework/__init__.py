@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from coxbench.final.storage import load_model, save_model
     from coxbench.final.validation import validate_model
     from coxbench.metrics import Metric, Prediction, score
-    from coxbench.models.base import make_method
+    from coxbench.models.base import as_method, make_method
     from coxbench.models.pathways import PathwayModel, Supergenes
     from coxbench.models.screening import screen_genes
     from coxbench.report.comparison import compare
@@ -30,6 +30,7 @@ __all__ = [
     "Prediction",
     "Supergenes",
     "Undefined",
+    "as_method",
     "compare",
     "fit_model",
     "hookimpl",
@@ -62,6 +63,7 @@ _HOMES = {
     "score": "metrics",
     "Cohort": "data.cohort",
     "load_dataset": "data.cohort",
+    "as_method": "models.base",
     "make_method": "models.base",
     "make_outcome": "data.outcome",
     "open_study": "study.results",

@@ -138,16 +138,17 @@ class Cohort:
 
 def load_dataset(dataset: str, /, **options: Any) -> Cohort:
     """Load a registered dataset. Its options are keywords: `load_dataset("survset", name="chop")`."""
-    loader = registry.lookup("dataset", dataset)
+    entry = registry.entry("dataset", dataset)
+    loader = entry.load()
     signature = inspect.signature(loader)
     try:
         signature.bind(**options)
     except TypeError as error:
         unknown = [name for name in options if name not in signature.parameters]
         if not unknown or any(option.kind is option.VAR_KEYWORD for option in signature.parameters.values()):
-            raise CoxbenchError(f"The dataset {dataset!r} is {error}.") from None
+            raise CoxbenchError(f"The {entry} is {error}.") from None
         hint = suggest(unknown[0], signature.parameters)
-        raise CoxbenchError(f"The dataset {dataset!r} has no option {unknown[0]!r}. {hint}") from None
+        raise CoxbenchError(f"The {entry} has no option {unknown[0]!r}. {hint}") from None
     return loader(**options)
 
 

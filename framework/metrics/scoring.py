@@ -55,15 +55,16 @@ def _option_names(metric: Metric) -> list[str]:
 
 
 def _lookup(name: str, options: Mapping[str, Any]) -> Metric:
-    metric = registry.lookup("metric", name)
+    entry = registry.entry("metric", name)
+    metric = entry.load()
     if not isinstance(metric, Metric):
-        raise CoxbenchError(f"The metric {name!r} must be registered as Metric(function, higher_is_better).")
+        raise CoxbenchError(f"The {entry} must be registered as Metric(function, higher_is_better).")
     for option, value in options.items():
         try:
             inspect.signature(metric.function).bind_partial(None, **{option: value})
         except TypeError:
             hint = suggest(option, _option_names(metric))
-            raise CoxbenchError(f"The metric {name!r} has no option {option!r}. {hint}") from None
+            raise CoxbenchError(f"The {entry} has no option {option!r}. {hint}") from None
     return metric
 
 

@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Iterator
-from dataclasses import field
+from dataclasses import field, replace
 from functools import partial
-from numbers import Real
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -12,16 +12,17 @@ from sklearn.base import clone
 
 from coxbench.cox.algebra import Floats
 from coxbench.cox.fold import Fit, Fold
-from coxbench.data.outcome import strata_of
 from coxbench.errors import CoxbenchError, Declined, suggest
 from coxbench.models.calibration import Calibration, OutOfFold, Standardised
 from coxbench.models.estimator import parameters
-from coxbench.models.foreign import ForeignPredictor, as_frame, column_names, gives_log_hazard, inputs, scores_of
+from coxbench.models.folds import IndexPair
+from coxbench.models.foreign import Columns, ForeignPredictor, gives_log_hazard, inputs, moves_times, scores_of
 from coxbench.models.model import Learned
 from coxbench.models.search import Setting, Space, TunableMethod, search, trials_table
 from coxbench.models.training import Training
 from coxbench.models.tuning import CrossValidatedLikelihood
 
+_NESTED = "estimator__"
 _SET_ON_BOTH = ("ties", "standardize")
 
 
@@ -32,12 +33,11 @@ class Adapter(TunableMethod):
     `set_params` takes the estimator's parameters by their plain names.
 
     calibrate: by default, unless the estimator is known to give log hazard ratios or says `log_hazard = True`.
-    fixed: parameters of the search space to leave alone, beside those that differ from their defaults.
     """
 
     estimator: Any = field(kw_only=False)
     calibrate: bool | None = None
-    fixed: tuple[str, ...] = ()
+    fixed: tuple[str, ...] = ()  # what the user set to its default value, which is then not tuned either
 
     @property
     def shrinks_clinical(self) -> bool:  # type: ignore[override]
@@ -45,19 +45,24 @@ class Adapter(TunableMethod):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         own = super().get_params(deep)
-        return self.estimator.get_params() | own if deep else own
+        plain = {name.removeprefix(_NESTED): value for name, value in own.items() if name.startswith(_NESTED)}
+        return plain | own
 
     def set_params(self, **params: Any) -> Self:
         ours = self.get_params(deep=False)
         super().set_params(**{name: value for name, value in params.items() if name in ours})
-        known, theirs = self.estimator.get_params(), {}
-        for name, value in params.items():
-            if name not in ours or (name in _SET_ON_BOTH and name in known):
-                theirs[name.removeprefix("estimator__")] = value
+        known = self.get_params()
+        theirs = {
+            name.removeprefix(_NESTED): value
+            for name, value in params.items()
+            if name not in ours or (name in _SET_ON_BOTH and _NESTED + name in known)
+        }
+        if not theirs:
+            return self
         self._require(theirs)
-        if any(value is not known[name] for name, value in theirs.items()):
+        if any(value is not known[_NESTED + name] for name, value in theirs.items()):
             self.estimator = clone(self.estimator).set_params(**theirs)  # the caller's own object stays as it was
-        if theirs and "fixed" not in params:
+        if "fixed" not in params:
             self.fixed = tuple(name for name in self.fixed if name not in theirs)
             at_default = [name for name in self._space() if theirs.get(name) is not None]
             self.fixed = tuple(sorted([*self.fixed, *at_default]))
@@ -92,8 +97,7 @@ class Adapter(TunableMethod):
     def _is_calibrated(self, training: Training) -> bool:
         if self.calibrate is not None:
             return self.calibrate
-        times_are_moved = strata_of(training.y) is not None and not getattr(self.estimator, "handles_strata", False)
-        return times_are_moved or not gives_log_hazard(self.estimator)
+        return moves_times(self.estimator, training.y) or not gives_log_hazard(self.estimator)
 
     def configured(self, training: Training) -> Any:
         """A copy of the estimator that has the seed and, if it wants them, the clinical columns' names."""
@@ -109,63 +113,59 @@ class Adapter(TunableMethod):
 
     def learn(self, training: Training) -> Learned:
         is_tuned, is_calibrated = self._is_tuned(), self._is_calibrated(training)
-        fitter = _Fitter(self.configured(training), training)
+        estimator = self.configured(training)
         setting: Setting = {}
         details: dict[str, object] = {}
         if is_tuned or is_calibrated:
-            folds = _CrossValidation(fitter, training.pairs(self.cv, self.seed))
-            criteria = folds.calibrated_criteria if is_calibrated else folds.criteria
+            folds = _CrossValidation(estimator, training, training.pairs(self.cv, self.seed))
         if is_tuned:
+            criteria = folds.calibrated_criteria if is_calibrated else folds.criteria
             trials = search(self._space(), criteria, len(folds.pairs), self.trials, self.seed)
             setting = trials[np.nanargmax([trial.criterion for trial in trials])].setting
             table = trials_table(trials, setting)
             details = {"trials": table, "cv_results": table.dropna(subset="criterion"), "best_params": setting}
-        estimator, scores = fitter.fit(training.whole, setting)
-        predictor = ForeignPredictor(estimator, fitter.columns, Standardised(scores.mean(), 1.0), 1.0)
+        predictor, scores = _fit(estimator, setting, training, training.whole)
         if is_calibrated:
             found = folds.calibration(setting)
-            predictor = ForeignPredictor(estimator, fitter.columns, found.shape_like(scores), found.slope)
+            predictor = replace(predictor, shape=found.shape_like(scores), slope=found.slope)
             details |= {"calibration_slope": found.slope, "out_of_fold_risk": found.risk}
-        complexity = {name: value for name, value in setting.items() if isinstance(value, Real)}
-        return Learned(predictor, complexity, details=details | {"estimator": estimator})  # type: ignore[arg-type]
+        complexity = {name: value for name, value in setting.items() if isinstance(value, int | float)}
+        return Learned(predictor, complexity, details=details | {"estimator": predictor.estimator})
 
 
-class _Fitter:
-    def __init__(self, estimator: Any, training: Training) -> None:
-        self._estimator, self.training, self.columns = estimator, training, column_names(training)
-
-    def fit(self, fold: Fold, setting: Setting) -> tuple[Any, Floats]:
-        """The estimator fitted on the fold's rows, and its scores for every training patient."""
-        estimator = clone(self._estimator).set_params(**setting)
-        estimator.fit(*inputs(estimator, self.training, fold, self.columns))
-        return estimator, scores_of(estimator, as_frame(fold.z, fold.genes.values, self.columns))
+def _fit(estimator: Any, setting: Setting, training: Training, fold: Fold) -> tuple[ForeignPredictor, Floats]:
+    """A copy fitted on the fold's rows, as yet only centred, and its own scores for every training patient."""
+    estimator, columns = clone(estimator).set_params(**setting), Columns.of(training, fold)
+    estimator.fit(*inputs(estimator, training, fold, columns))
+    scores = scores_of(estimator, columns.frame(fold.z, fold.genes.values))
+    return ForeignPredictor(estimator, columns, Standardised(scores.mean(), 1.0), 1.0), scores
 
 
 class _CrossValidation:
     """The built-in paths' criterion, a fold at a time."""
 
-    def __init__(self, fitter: _Fitter, pairs: list[Any]) -> None:
-        self._fitter, self.pairs = fitter, pairs
-        self._criterion = CrossValidatedLikelihood(fitter.training, pairs)
+    def __init__(self, estimator: Any, training: Training, pairs: list[IndexPair]) -> None:
+        self._estimator, self._training, self.pairs = estimator, training, pairs
+        self._criterion = CrossValidatedLikelihood(training, pairs)
         self._calibrations: dict[str, Calibration] = {}
+
+    def _scores(self, setting: Setting) -> Iterator[Floats]:
+        return (_fit(self._estimator, setting, self._training, fold)[1] for fold in self._criterion.folds)
 
     def _score(self, index: int, eta: Floats) -> float:
         return self._criterion.score(index, Fit(eta, np.zeros(0), partial(np.zeros, 0), False))
 
     def criteria(self, setting: Setting) -> Iterator[float]:
-        total = 0.0
-        for index, fold in enumerate(self._criterion.folds):
-            total += self._score(index, self._fitter.fit(fold, setting)[1])
-            yield total
+        return accumulate(self._score(index, scores) for index, scores in enumerate(self._scores(setting)))
 
     def calibrated_criteria(self, setting: Setting) -> Iterator[float]:
         """Until the last fold is in, the calibrated likelihood of the patients held out so far stands in."""
-        training = self._fitter.training
+        training = self._training
         if len(np.unique(np.concatenate([held_out for _, held_out in self.pairs]))) < len(training.y):
             raise CoxbenchError("To calibrate a score, cv must hold out every patient at least once.")
         collected = OutOfFold(training)
-        for number, (fold, pair) in enumerate(zip(self._criterion.folds, self.pairs, strict=True), start=1):
-            collected.add(self._fitter.fit(fold, setting)[1], *pair)
+        for number, (scores, pair) in enumerate(zip(self._scores(setting), self.pairs, strict=True), start=1):
+            collected.add(scores, *pair)
             found = collected.calibration()
             if number < len(self.pairs):
                 yield found.loglik

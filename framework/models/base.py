@@ -113,7 +113,7 @@ class Method(CohortEstimator):
         """Harrell's C."""
         from coxbench.metrics import score
 
-        return float(score("cindex", y, self.predict(X)))  # type: ignore[arg-type]
+        return float(score("cindex", y, self.predict(X)))
 
 
 def as_method(estimator: Any) -> Method:

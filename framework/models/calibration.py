@@ -55,7 +55,7 @@ class NormalScores:
 
 Shape = Callable[[Floats], Floats]
 
-_SHAPES = (Standardised.like, NormalScores.like)
+_SHAPES: tuple[Callable[[Floats], Shape], ...] = (Standardised.like, NormalScores.like)
 
 
 @dataclass(frozen=True)

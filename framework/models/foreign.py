@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from coxbench.cox.algebra import Floats
+from coxbench.cox.algebra import Floats, Indices
 from coxbench.cox.baseline import NO_STRATA, Baseline
 from coxbench.cox.fold import Fold
 from coxbench.data.outcome import Outcome, make_outcome, strata_of
@@ -34,25 +34,38 @@ def gives_log_hazard(estimator: Any) -> bool:
     return is_cox and getattr(estimator, "loss", "coxph") == "coxph"
 
 
-def column_names(training: Training) -> pd.Index:
-    return pd.Index([*map(str, training.z_names), *map(str, training.gene_names.tolist())])
+@dataclass(frozen=True)
+class Columns:
+    """The clinical variables, then the genes that vary: a constant one makes many estimators divide by zero."""
+
+    names: pd.Index
+    genes: Indices
+
+    @classmethod
+    def of(cls, training: Training, fold: Fold) -> "Columns":
+        varies = np.ptp(fold.genes.values[:, fold.rows], axis=1) > 0
+        genes = np.flatnonzero(varies | ~varies.any())
+        return cls(pd.Index(training.z_names, dtype=str).append(training.gene_names[genes].astype(str)), genes)
+
+    def frame(self, z: Floats, genes: Floats) -> pd.DataFrame:
+        """Patients × variables. A copy, so that an estimator which writes to it harms no other."""
+        return pd.DataFrame(np.concatenate([z, genes[self.genes]]).T, columns=self.names, copy=False)
 
 
-def as_frame(z: Floats, genes: Floats, columns: pd.Index) -> pd.DataFrame:
-    """Patients × variables. A copy, so that an estimator which writes to it harms no other."""
-    return pd.DataFrame(np.concatenate([z, genes]).T, columns=columns, copy=False)
-
-
-def inputs(estimator: Any, training: Training, fold: Fold, columns: pd.Index) -> tuple[pd.DataFrame, Outcome]:
+def inputs(estimator: Any, training: Training, fold: Fold, columns: Columns) -> tuple[pd.DataFrame, Outcome]:
     """A fold's `X` and `y`, in an order that ignores the one in which the patients were given."""
     rows = training._canonical_order
     rows = rows[np.isin(rows, fold.rows)]
     y = training.y[rows]
-    if strata_of(y) is None or getattr(estimator, "handles_strata", False):
-        y = make_outcome(y["event"], y["time"], stratum=strata_of(y))
-    else:
+    if moves_times(estimator, y):
         y = make_outcome(y["event"], _aligned_times(y))
-    return as_frame(fold.z[:, rows], fold.genes.values[:, rows], columns), y
+    else:
+        y = make_outcome(y["event"], y["time"], stratum=strata_of(y))
+    return columns.frame(fold.z[:, rows], fold.genes.values[:, rows]), y
+
+
+def moves_times(estimator: Any, y: Outcome) -> bool:
+    return strata_of(y) is not None and not getattr(estimator, "handles_strata", False)
 
 
 def _aligned_times(y: Outcome) -> Floats:
@@ -86,9 +99,9 @@ def scores_of(estimator: Any, X: pd.DataFrame) -> Floats:
 @dataclass(frozen=True)
 class ForeignPredictor:
     estimator: Any
-    columns: pd.Index
+    columns: Columns
     shape: Shape
     slope: float
 
     def __call__(self, z: Floats, genes: Floats) -> Floats:
-        return self.slope * self.shape(scores_of(self.estimator, as_frame(z, genes, self.columns)))
+        return self.slope * self.shape(scores_of(self.estimator, self.columns.frame(z, genes)))

@@ -126,7 +126,7 @@ class PathMethod(TunableMethod):
             return []
         values, is_count = list(np.ravel(value)), self.no_genes[name] == 0
         if not values or not all(
-            isinstance(v, Real) and (v > 0 or (v == 0 and name != "penalty")) and (not is_count or v % 1 == 0)
+            isinstance(v, Real) and (float(v) > 0 or (v == 0 and name != "penalty")) and (not is_count or v % 1 == 0)
             for v in values
         ):
             kind = "a whole number, 0 or more" if is_count else "a positive number"

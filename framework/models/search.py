@@ -31,7 +31,7 @@ _FIRST_TRIALS, _FIRST_FOLDS = 5, 3
 class TunableMethod(Method):
     """A method that Optuna can tune.
 
-    tuner: `optuna`, in place of the method's own way.
+    tuner: `optuna` in place of the method's own way, or `none` to leave a plugin's search space unused.
     trials: Optuna's budget.
     """
 

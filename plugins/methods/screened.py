@@ -40,8 +40,8 @@ class ScreenedTrees(BaseEstimator):
             tests = coxbench.screen_genes(X, y, clinical=self.clinical)
             self.genes_ = tests["chi_square"].nlargest(self.n_genes).index.tolist()
         if self.clinical:
-            self.cox_ = coxbench.make_method("clinical", clinical=self.clinical).fit(X[list(self.clinical)], y)
-        self.trees_ = self.trees().fit(self._features(X), y)
+            self.cox_: Any = coxbench.make_method("clinical", clinical=self.clinical).fit(X[list(self.clinical)], y)
+        self.trees_: Any = self.trees().fit(self._features(X), y)
         return self
 
     def predict(self, X: pd.DataFrame) -> NDArray[np.float64]:
