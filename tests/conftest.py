@@ -7,11 +7,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_limits
 
 import coxbench
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["COXBENCH_OFFLINE"] = "1"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """Tests run side by side, and threads on busy cores slow small products down many times over."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture

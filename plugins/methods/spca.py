@@ -25,6 +25,7 @@ from coxbench.models.path_method import Amount, PathMethod
 from coxbench.models.training import Training
 from coxbench.models.tuning import Axis, Complexity, Criterion, Path
 
+_TOP_GENES = 5  # kept by the highest threshold
 _PAPER_COMPONENTS = 3  # Chen and Wang refit three on the test rows
 
 
@@ -49,7 +50,7 @@ class SupervisedPCA(PathMethod):
     def axes(self, training: Training) -> list[Axis]:
         strengths = np.abs(moderated_scores(*training.whole.screen))
         varying = strengths[strengths > 0]
-        return [Axis("threshold", threshold_grid(varying, 5).tolist() if len(varying) else [0.0])]
+        return [Axis("threshold", threshold_grid(varying, _TOP_GENES).tolist() if len(varying) > _TOP_GENES else [0.0])]
 
     def criterion(self, training: Training) -> Criterion:
         return _RefittedStatistic(training, training.pairs(self.cv, self.seed, self.repeats))

@@ -1,0 +1,186 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.pipeline import make_pipeline
+
+import coxbench
+from coxbench import PathwayModel, Supergenes, make_method
+from coxbench.cox.likelihood import expand, risk_sets, whiten
+from coxbench.cox.newton import fit_cox
+from coxbench.models import supergenes
+from coxbench.models.clusters import cluster_genes
+from coxbench.models.sharing import shared_work
+
+CLINICAL = ["age", "grade"]
+SETS = {f"set{k}": [f"g{gene}" for gene in range(10 * k, 10 * k + 10)] for k in range(20)}
+
+
+@pytest.fixture(scope="module")
+def cohort(simulate):
+    return simulate(120, 230)
+
+
+def model(name="pathway_lasso", **params):
+    return make_method(name, **{"clinical": CLINICAL, "gene_sets": SETS, **params})
+
+
+@pytest.mark.parametrize("name", ["pathway_spca", "pathway_lasso"])
+@pytest.mark.parametrize("covariates", ["genomic", "combined"])
+def test_planted_sets_rank_on_top(name, covariates, simulate):
+    cohort, random = simulate(200, 230, signal=1.2), np.random.default_rng(0)
+    X = cohort.X.copy()
+    for gene in (70, 71, 72, 73, 150, 151, 152, 153):
+        X[f"g{gene}"] = X.iloc[:, 2:7].mean(axis=1) + 0.7 * random.normal(size=200)
+    table = model(name, covariates=covariates).fit(X, cohort.y).pathways_.set_index("set")
+    assert set(table.index[:3]) == {"set0", "set7", "set15"}
+    assert set(table.loc["set7", "genes"].split(", ")[:2]) < {"g70", "g71", "g72", "g73"}
+    assert table.loc["set7", "size"] == 10
+
+
+def supergene_by_definition(genes, y, pairs):
+    """superpc's procedure on one set, with plain fits and decompositions."""
+
+    def strengths(rows):
+        sets = risk_sets(y["time"][rows], y["event"][rows])
+        at = expand(sets, np.zeros(len(rows)))
+        roots = np.linalg.norm(whiten(sets, at, genes[:, rows].copy()), axis=1)
+        return np.abs(genes[:, rows] @ at.residual) / (roots + np.median(roots))
+
+    def component(rows, kept):
+        own = genes[kept][:, rows]
+        return np.linalg.svd(own - own.mean(axis=1, keepdims=True), full_matrices=False).U[:, 0] @ genes[kept]
+
+    def statistic(rows, held_out, kept):
+        sets = risk_sets(y["time"][held_out], y["event"][held_out], ties="efron")
+        return 2 * (fit_cox(sets, component(rows, kept)[held_out]).loglik - fit_cox(sets, 0 * held_out).loglik)
+
+    everyone, halves = np.arange(len(y)), [(rows, held_out, strengths(rows)) for rows, held_out in pairs]
+    whole, means = strengths(everyone), {}
+    for cut in np.linspace(np.quantile(whole, 1 - 2 / len(genes)), whole.min(), 20):
+        logs = [np.log(statistic(rows, out, scores > cut)) for rows, out, scores in halves if (scores > cut).sum() > 1]
+        means[cut] = np.mean(logs) if logs else -np.inf
+    return component(everyone, whole >= max(means, key=means.get) * (1 - 1e-12))
+
+
+def test_supergenes_are_first_supervised_components(simulate):
+    cohort = simulate(80, 90)
+    sets = {**dict(list(SETS.items())[:8]), "more genes than patients": list(cohort.genes)}
+    step = Supergenes(clinical=CLINICAL, covariates="genomic", gene_sets=sets)
+    ours, training = step.fit_transform(cohort.X, cohort.y), step.prepare(cohort.X, cohort.y)[2]
+    for name, genes in sets.items():
+        values = training.genes.values[cohort.genes.get_indexer(genes)]
+        expected = supergene_by_definition(values, cohort.y, training.pairs(2, 0, 5))
+        assert abs(np.corrcoef(ours[name], expected)[0, 1]) == pytest.approx(1, abs=1e-9)
+
+
+def test_nested_supergenes_ignore_the_held_out_outcomes(cohort):
+    rows, other = np.arange(90), cohort.y.copy()
+    other[90:] = other[90:][::-1]
+
+    def in_fold(y, kind):
+        estimator = model()
+        return getattr(estimator.builder(estimator.prepare(cohort.X, y)[2]), kind).fold(rows).genes.values
+
+    np.testing.assert_allclose(in_fold(cohort.y, "nested"), in_fold(other, "nested"), atol=1e-9)
+    assert not np.allclose(in_fold(cohort.y, "shortcut"), in_fold(other, "shortcut"))
+
+
+def test_meaningless_genes_cost_next_to_nothing(simulate):
+    losses = {"pathway_lasso": [], "ridge": []}
+    for seed in range(9):
+        cohort = simulate(210, 230, seed=seed)
+        X, y = cohort.X.copy(), cohort.y
+        X[cohort.genes] = np.random.default_rng(seed).permutation(X[cohort.genes].to_numpy())
+        train, outcome = X[:140], y[:140]
+        with shared_work():
+            clinical, *others = (
+                coxbench.score("deviance", y[140:], estimator.fit(train, outcome).predict(X[140:]))
+                for estimator in (
+                    make_method("clinical", clinical=CLINICAL),
+                    model(),
+                    PathwayModel(make_method("ridge", clinical=CLINICAL), gene_sets=SETS),
+                )
+            )
+        for loss, deviance in zip(losses.values(), others, strict=True):
+            loss.append(deviance - clinical)
+    assert all(abs(np.median(loss)) < 1 for loss in losses.values())
+
+
+@pytest.mark.parametrize("name", ["pathway_spca", "pathway_lasso"])
+def test_with_permuted_outcomes_test_concordance_is_chance(name, simulate):
+    cohort, scores = simulate(400, 230), []
+    for seed in range(4):
+        y = np.random.default_rng(seed).permutation(cohort.y)
+        scores.append(model(name, nested=False).fit(cohort.X[:100], y[:100]).score(cohort.X[100:], y[100:]))
+    assert np.mean(scores) == pytest.approx(0.5, abs=0.04)
+
+
+def test_the_three_forms_agree(cohort):
+    flat = model(nested=False).fit(cohort.X, cohort.y)
+    wrapped = PathwayModel(make_method("lasso"), clinical=CLINICAL, gene_sets=SETS, nested=False)
+    piped = make_pipeline(Supergenes(clinical=CLINICAL, gene_sets=SETS), make_method("lasso", clinical=CLINICAL))
+    for other in (wrapped, piped):
+        np.testing.assert_allclose(other.fit(cohort.X, cohort.y).predict(cohort.X), flat.predict(cohort.X), atol=1e-7)
+    inputs = pd.get_dummies(cohort.X, prefix_sep="=", dtype=float)[flat.coef_.index]
+    np.testing.assert_allclose((inputs - inputs.mean()) @ flat.coef_, flat.predict(cohort.X), atol=1e-9)
+
+
+def test_supervised_pca_keeps_its_own_folds_on_supergenes():
+    assert model("pathway_spca").cv == 2
+    assert PathwayModel(make_method("spca")).own_folds
+
+
+def test_row_and_column_order_change_nothing(cohort):
+    random = np.random.default_rng(0)
+    rows, columns = random.permutation(120), random.permutation(232)
+    shuffled = model(nested=False, shuffle=True).fit(cohort.X.iloc[rows, columns], cohort.y[rows])
+    expected = model(nested=False, shuffle=True).fit(cohort.X, cohort.y)
+    np.testing.assert_allclose(shuffled.predict(cohort.X), expected.predict(cohort.X), atol=1e-7)
+
+
+def test_ablations_and_the_shuffled_control(cohort):
+    def table(**params):
+        return model("pathway_spca", nested=False, **params).fit(cohort.X, cohort.y).pathways_.set_index("set")
+
+    plain, unscreened, shuffled = table(), table(screen_genes=False), table(shuffle=True, screen_genes=False)
+    assert (plain["n_selected"] < plain["size"]).any() and (plain["weight"] == 0).any()
+    assert (unscreened["n_selected"] == unscreened["size"]).all()
+    assert (table(threshold=0)["weight"] != 0).all()
+    assert plain.drop(index=SETS)["size"].sum() == 30 and set(table(clusters=False).index) == set(SETS)
+    assert shuffled["size"].to_dict() == unscreened["size"].to_dict()
+    assert set(shuffled.loc["set0", "genes"].split(", ")) != set(SETS["set0"])
+
+
+def test_probes_collapse_to_their_median(cohort):
+    genes = cohort.X[cohort.genes]
+    probes = [genes.add_suffix("_a") - 1, genes.add_suffix("_b"), genes.add_suffix("_c") * 2 + 20]
+    X = pd.concat([cohort.X[CLINICAL], *probes], axis=1).assign(several=genes["g0"], unknown=genes["g1"])
+    gene_map = {f"{gene}_{probe}": gene for gene in genes for probe in "abc"} | {"several": "g0 /// g9"}
+    X = coxbench.Cohort(X, cohort.y, CLINICAL, gene_map=gene_map).X
+    ours, expected = model(nested=False).fit(X, cohort.y), model(nested=False).fit(cohort.X, cohort.y)
+    np.testing.assert_allclose(ours.predict(X), expected.predict(cohort.X), atol=1e-7)
+    np.testing.assert_allclose(ours.coef_[expected.coef_.index], expected.coef_, atol=1e-7)
+
+
+def test_models_that_share_supergenes_build_them_once(cohort, monkeypatch):
+    builds, build = [], supergenes.supergene_loadings
+    monkeypatch.setattr(supergenes, "supergene_loadings", lambda *given: builds.append(1) or build(*given))
+    with shared_work():
+        model().fit(cohort.X, cohort.y)
+        PathwayModel(make_method("ridge", clinical=CLINICAL), gene_sets=SETS).fit(cohort.X, cohort.y)
+        model("pathway_spca", nested=False).fit(cohort.X, cohort.y)
+    assert len(builds) == 11
+
+
+def test_the_gap_statistic_finds_planted_clusters():
+    random, planted = np.random.default_rng(0), np.arange(120) % 3
+    labels = cluster_genes(2 * random.normal(size=(3, 50))[planted] + random.normal(size=(120, 50)), seed=0)
+    assert len(set(labels)) == len(set(zip(labels, planted, strict=True))) == 3
+
+
+def test_constant_genes_and_few_events_give_finite_scores(cohort):
+    X, y = cohort.X.copy(), cohort.y.copy()
+    X[SETS["set3"] + list(cohort.genes[200:])] = 1.0
+    y["event"][np.flatnonzero(y["event"])[4:]] = False
+    for name in ("pathway_spca", "pathway_lasso"):
+        assert np.isfinite(model(name).fit(X, y).predict(X)).all()
