@@ -99,7 +99,7 @@ def minimise(
 def _signed_step(
     factor: Floats,
     members: Indices,
-    inside: Indices,
+    inside: np.ndarray,
     size: int,
     coef: Floats,
     slope: Floats,

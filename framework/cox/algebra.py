@@ -22,6 +22,13 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
 
 
+def scatter(positions: Indices, values: Floats, size: int) -> Floats:
+    """Zeros, with `values` at `positions`."""
+    out = np.zeros(size)
+    out[positions] = values
+    return out
+
+
 @kernel
 def dot(left: Floats, right: Floats, size: int) -> float:
     total = 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import get_lapack_funcs
 from scipy.sparse.linalg import eigsh
 
-from coxbench.cox.algebra import Floats, Indices, add_scaled, dot, kernel
+from coxbench.cox.algebra import Floats, Indices, add_scaled, dot, kernel, scatter
 from coxbench.cox.fold import Fit, Fold
 
 _BLOCK = 1024  # genes copied at a time
@@ -26,7 +26,7 @@ class Components(NamedTuple):
 
 
 def of_loadings(scores: Floats, loadings: Floats, chosen: Indices, gene_count: int) -> Components:
-    return Components(scores, lambda coef: np.bincount(chosen, coef @ loadings[: len(coef)], gene_count))
+    return Components(scores, lambda coef: scatter(chosen, coef @ loadings[: len(coef)], gene_count))
 
 
 def leading_eigenvectors(matrix: Floats, count: int) -> tuple[Floats, Floats]:
@@ -71,8 +71,8 @@ class NestedPCA:
         duals = vectors / np.sqrt(squares)[:, None]
 
         def gene_weights(coef: Floats) -> Floats:
-            weights = genes.values @ np.bincount(rows, coef @ duals[: len(coef)], genes.patients)
-            return np.bincount(chosen, weights[chosen], genes.count)
+            weights = genes.values @ scatter(rows, coef @ duals[: len(coef)], genes.patients)
+            return scatter(chosen, weights[chosen], genes.count)
 
         return Components(duals @ products, gene_weights)
 
@@ -105,7 +105,7 @@ def pls_components(fold: Fold, chosen: Indices, count: int) -> Components:
         variable = variable[sets.order]
         variable -= (np.bincount(stratum, expected * variable) / stratum_totals)[stratum]
         variable -= (explained @ (expected * variable)) @ explained
-        variable /= np.sqrt(max(expected @ variable**2, 1e-300))
+        variable /= np.sqrt(max(float(expected @ variable**2), 1e-300))
         explained = np.concatenate([explained, variable[None]])
         residual = residual - expected * variable * (variable @ residual)
 
@@ -114,7 +114,7 @@ def pls_components(fold: Fold, chosen: Indices, count: int) -> Components:
     loadings, scores = np.empty((count, len(chosen))), np.zeros((count, fold.genes.patients))
     found, floor = 0, 1e-10
     while found < min(count, len(chosen)):
-        by_patient = np.bincount(sets.order, residual, fold.genes.patients)
+        by_patient = scatter(sets.order, residual, fold.genes.patients)
         _covary(fold.genes.values, chosen, by_patient, loadings[found], scores[found])
         length = np.sqrt(loadings[found] @ loadings[found])
         if length <= floor:

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from coxbench.cox.active_set import minimise
-from coxbench.cox.algebra import Floats, Indices
+from coxbench.cox.algebra import Floats, Indices, scatter
 from coxbench.cox.fold import Fit, Fold
 from coxbench.errors import CoxbenchError
 
@@ -98,5 +98,5 @@ class _FoldSolver:
 
     def fit(self) -> Fit:
         clinical, fixed = self.fold.clinical, len(self.fold.clinical.variables)
-        beta = partial(np.bincount, self.chosen, self._coef[fixed:], self.fold.genes.count)
+        beta = partial(scatter, self.chosen, self._coef[fixed:], self.fold.genes.count)
         return Fit(self._eta, clinical.basis @ self._coef[:fixed], beta, clinical.separation)

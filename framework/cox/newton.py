@@ -81,7 +81,7 @@ def _spread(sets: RiskSets, values: Floats) -> float:
     return high - low
 
 
-def fit_cox(sets: RiskSets, variables: ArrayLike, prior: ArrayLike = 0.0, start: Floats | None = None) -> CoxFit:
+def fit_cox(sets: RiskSets, variables: ArrayLike, prior: float | Floats = 0.0, start: Floats | None = None) -> CoxFit:
     """Fit variables × patients. `prior` is the precision of a normal prior, for all or for each."""
     variables = np.require(np.atleast_2d(variables), float, "CW")
     start = np.zeros(len(variables)) if start is None else start

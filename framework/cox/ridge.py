@@ -81,8 +81,8 @@ class RidgePath:
             scaled[:, :size] = np.vecdot(self._z_covariance, gradient[:, None, :size])
             scaled[:, size:] = gradient[:, size:] / diagonal
             decrement = np.vecdot(gradient, scaled) + 1e-300
-            moving = np.flatnonzero(decrement > self._tolerance**2)
-            if not len(moving):
+            moving = np.flatnonzero(decrement > self._tolerance**2).tolist()
+            if not moving:
                 return eta
             direction *= np.maximum((decrement - overlap) / np.maximum(previous, self._tolerance**2), 0)[:, None]
             direction += scaled

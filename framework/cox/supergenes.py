@@ -54,8 +54,20 @@ def _best_steps(genes: Indices, starts: Indices, grids: Floats, halves: Sequence
         for half, held_out in halves:
             held = half.genes.values.take(held_out.rows, axis=1)
             held = held if refit else held_out.score_test_terms(held)
+            score, information = half.screen
             _add_statistics(
-                genes, starts, *half.screen, _own(half), held, grids, wanted, refit, totals, counts, *held_out.model
+                genes,
+                starts,
+                score,
+                information,
+                _own(half),
+                held,
+                grids,
+                wanted,
+                refit,
+                totals,
+                counts,
+                *held_out.model,
             )
         return np.where(counts > 0, totals / np.maximum(counts, 1), -np.inf)
 

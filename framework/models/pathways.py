@@ -103,7 +103,7 @@ class PathwayMethod(PathwayStep):
     nested: bool = True
 
     def learn_on_supergenes(self, training: Training) -> Learned:
-        return super().learn(training)  # type: ignore[misc]
+        return super().learn(training)
 
     def learn(self, training: Training) -> Learned:
         if not training.genes.count:

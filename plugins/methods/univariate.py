@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-import numpy as np
-
+from coxbench.cox.algebra import scatter
 from coxbench.cox.fold import Fit, Fold
 from coxbench.models.estimator import parameters
 from coxbench.models.path_method import Count, PathMethod, count_axis
@@ -32,4 +31,4 @@ class Univariate(PathMethod):
 
 def _fit_best(fold: Fold, n_genes: int) -> Fit:
     best = fold.ranking[:n_genes]
-    return fold.fit_with(fold.genes.values[best], lambda coef: np.bincount(best, coef, fold.genes.count))
+    return fold.fit_with(fold.genes.values[best], lambda coef: scatter(best, coef, fold.genes.count))
