@@ -116,7 +116,7 @@ def expand(sets: RiskSets, eta: Floats) -> Expansion:
 
 
 def log_likelihood(sets: RiskSets, eta: ArrayLike) -> float:
-    return expand(sets, np.require(eta, float, "CW")).loglik
+    return expand(sets, np.require(eta, float, ["C", "W"])).loglik
 
 
 @kernel

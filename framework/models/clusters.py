@@ -15,7 +15,7 @@ def cluster_genes(genes: Floats, seed: int) -> Indices:
     # Permuting each patient's values across the genes keeps the marginals and removes the clusters.
     data_sets = [genes] + [random.permuted(genes, axis=0) for _ in range(REFERENCES)]
     labels, gap = np.zeros(len(genes), int), 0.0  # permuting leaves the spread around one centre unchanged
-    distinct = len(np.unique(genes @ random.normal(size=genes.shape[1]).round(2)))
+    distinct = len(np.unique(genes, axis=0))
     with config_context(assume_finite=True, skip_parameter_validation=True):
         for count in range(2, min(MOST_CLUSTERS, distinct // 2) + 1):
             fits = [KMeans(count, n_init=1, random_state=seed).fit(data) for data in data_sets]
