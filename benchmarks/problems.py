@@ -64,10 +64,10 @@ def simulated(patients: int, genes: int, tied: bool = False, seed: int = 0) -> P
     return Problem(name, X, coxbench.make_outcome(death <= censoring, times), clinical, "efron" if tied else "breslow")
 
 
-def timed(work: Callable[[], Result]) -> tuple[float, Result]:
-    """The best of up to five runs; as for the peers, no run starts after three seconds."""
+def timed(work: Callable[[], Result], runs: int = 5) -> tuple[float, Result]:
+    """The best of a few runs; as for the peers, no run starts after three seconds."""
     times: list[float] = []
-    while len(times) < 5 and sum(times) < 3:
+    while len(times) < runs and sum(times) < 3:
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
