@@ -66,10 +66,12 @@ def _summarise(fit: FinalFit) -> None:
         }
         table = pd.concat(columns, axis=1).fillna("").rename(index={GENE_SCORE: f"{GENE_SCORE}, per SD"})
         show("Hazard ratios, with 95% intervals", table.reset_index())
+        if (ratios.loc[ratios["term"] == GENE_SCORE, "hazard_ratio"] < 1).any():
+            print("  A gene score's ratio below 1 is no reversed effect: genes without signal often give one.")
     if genes:
         shown = fit.weights[["gene", "weight", "weight_per_sd"]].head(_SHOWN)
         show(f"Gene weights (log hazard ratios): the {len(shown)} largest of {genes:,}", shown)
     if genes and fit.pathways is not None:
-        show("Leading pathways", fit.pathways.head(_SHOWN).iloc[:, :4])
+        show("Leading pathways", fit.pathways[["set", "description", "correlation", "n_selected"]].head(_SHOWN))
     if len(tests := fit.proportional_hazards):
         show("Proportional hazards: a small p says that an effect changes with time", tests)

@@ -40,8 +40,8 @@ def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Any]) -> None:
     read = [os.path.expanduser(value) for value in inputs if isinstance(value, str | Path)]  # noqa: PTH111
     read = [path for path in read if os.path.isfile(path)]  # noqa: PTH113 (Path raises on long text)
     for output in outputs:
-        if output.is_dir():
-            raise CoxbenchError(f"{output} is a folder. Name a file.")
+        if output.exists() and not output.is_file():
+            raise CoxbenchError(f"{output} is a folder or a device. Name a file.")
         if output.exists() and any(output.samefile(path) for path in read):
             raise CoxbenchError(f"{output} is an input of this command, and would be overwritten. Choose another name.")
 
@@ -52,7 +52,7 @@ def write_tables(tables: Mapping[Path, pd.DataFrame | None]) -> None:
         if table is None:
             path.unlink(missing_ok=True)
             continue
-        with replacing(path) as partial:
+        with replacing(path.resolve()) as partial:
             write_csv(table, partial, index=table.index.name is not None)
 
 

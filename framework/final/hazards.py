@@ -28,7 +28,7 @@ def proportional_hazards(
         _score_and_information(y[rows], variables.T[rows], eta[rows], drift[rows], ties)
         for rows in rows_by_stratum(y).values()
     ]
-    score, (plain, cross, drifting) = (sum(part) for part in zip(*parts, strict=True))
+    score, (plain, cross, drifting) = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
     # What is left of the drift terms once the fit's own coefficients have been estimated.
     explained = cross @ np.linalg.pinv(plain, rcond=1e-10, hermitian=True)
     score, information = score[1] - explained @ score[0], drifting - explained @ cross

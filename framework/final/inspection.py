@@ -35,9 +35,8 @@ def gene_weights(model: FinalModel, X: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame({"gene": scaling.names, "weight": beta / scaling.scale, "weight_per_sd": per_deviation})
     table["mean"] = scaling.centre
     if not scaling.names.equals(scaling.columns):
-        table["probes"] = [
-            " ".join(probes) for probes in np.split(scaling.columns.to_numpy(), scaling.probes.cumsum()[:-1])
-        ]
+        by_gene = np.split(scaling.columns.to_numpy(), scaling.probes.cumsum()[:-1])
+        table["probes"] = [", ".join(probes) for probes in by_gene]
     return table.iloc[np.argsort(-np.abs(per_deviation), kind="stable")].reset_index(drop=True)
 
 
@@ -77,7 +76,7 @@ def _cox(y: Outcome, variables: Floats, clinical: int, ties: str) -> CoxFit:
             "A covariate separates the events, as a level without any does. "
             "Clinical hazard ratios are kept finite by a N(0, 1) prior on the standardised coefficients."
         )
-    return fit_cox(sets, variables, prior=np.arange(len(variables)) < clinical) if fit.diverged else fit
+    return fit_cox(sets, variables, prior=1.0 * (np.arange(len(variables)) < clinical)) if fit.diverged else fit
 
 
 def _ratios(label: str, fit: CoxFit, names: list[str], scale: Floats) -> list[tuple[object, ...]]:

@@ -93,9 +93,7 @@ class FinalModel:
 
     def __repr__(self) -> str:
         origin, genes = self.origin, len(self.risk_model.scaling.names)
-        return (
-            f"<FinalModel {origin.label}: {genes:,} genes, fitted on {origin.patients:,} patients of {origin.cohort}>"
-        )
+        return f"<FinalModel {origin.label}: {genes:,} genes, from {origin.patients:,} patients of {origin.cohort}>"
 
 
 def linear_part(model: RiskModel) -> Linear:

@@ -1,7 +1,7 @@
 """Recognises a model's training patients in another cohort, without keeping their ids or their rows.
 
 A band is up to 64 genes. A patient's z-scores in a band are cut into coarse bins, and only a 32-bit hash of the bins
-is kept, pooled with everyone else's. A hash is shorter than what it stands for, so it cannot be turned back.
+is kept, pooled with everyone else's. Nothing links one patient's hashes, and none gives back a value.
 """
 
 import hashlib

@@ -157,16 +157,19 @@ def _name_absent(model: FinalModel, absent: np.ndarray, impute: bool) -> None:
 def _check_scale(model: FinalModel, values: Floats, ids: pd.Index, *, refuse: bool) -> None:
     scale = model.scale
     distances = scale.distances(values)
-    if not (off := scale.is_off(distances)).any():
-        return
-    finding = (
-        f"Expression is not on the training scale in {off.sum():,} of {len(ids):,} patients ({some(ids[off], 3)}): "
-        f"their genes lie a median of {np.median(distances[off]):.2g} standard deviations from the training means, "
-        f"where {scale.usual:.2g} is usual."
-    )
-    if refuse and off.mean() > _STRAY_SHARE:
-        raise CoxbenchError(
-            f"{finding} Check dataset.transform (the model's is {model.recipe.get('transform')}). To validate on "
-            "another platform, set rescale=true. check_scale=false scores them as they are."
+
+    def finding(rows: np.ndarray) -> str:
+        return (
+            f"Expression is not on the training scale in {rows.sum():,} of {len(ids):,} patients "
+            f"({some(ids[rows], 3)}): their genes lie a median of {np.nanmedian(distances[rows]):.2g} standard "
+            f"deviations from the training means, where {scale.usual:.2g} is usual."
         )
-    log.warning("%s Their scores may mean little.", finding)
+
+    off = scale.is_off(distances)
+    if refuse and off.sum() > _STRAY_SHARE * len(off):
+        raise CoxbenchError(
+            f"{finding(off)} Check dataset.transform (the model's is {model.recipe.get('transform')}). To validate "
+            "on another platform, set rescale=true. check_scale=false scores them as they are."
+        )
+    if (doubtful := off | scale.is_shifted(distances)).any():
+        log.warning("%s Their scores may mean little.", finding(doubtful))

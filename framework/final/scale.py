@@ -53,6 +53,14 @@ class ExpressionScale:
     def is_off(self, distances: Floats) -> np.ndarray:
         return (distances < self.limits[0]) | (distances > self.limits[1])
 
+    def is_shifted(self, distances: Floats) -> bool:
+        """Whether ten or more patients together show a difference too mild to see in one."""
+        distances, genes = distances[~np.isnan(distances)], int(np.count_nonzero(self.deviation))
+        if len(distances) < 10 or not self.usual:
+            return False
+        factor = 1.3 + 6 / (len(distances) * min(genes, 10)) ** 0.5  # correlated genes soon add no precision
+        return not self.usual / factor < np.median(distances) < self.usual * factor
+
     def matched(self, values: Floats) -> Floats:
         """With each column's mean and deviation in this cohort made the training cohort's."""
         return self.mean + self.deviation * z_scores(values, *mean_and_deviation(values))

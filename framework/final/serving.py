@@ -3,6 +3,7 @@
 import math
 import tempfile
 from pathlib import Path
+from platform import python_version
 from typing import Any
 
 import pandas as pd
@@ -24,7 +25,15 @@ class ServedModel:
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """A row for each row given, in their order. `id` and `stratum` columns are optional."""
-        model, table = self.model, pd.DataFrame(model_input).rename(columns=str)
+        from mlflow.exceptions import MlflowException
+
+        try:
+            return self._scores(pd.DataFrame(model_input).rename(columns=str))
+        except CoxbenchError as error:  # the server passes on the message of no other exception
+            raise MlflowException.invalid_parameter_value(str(error)) from error
+
+    def _scores(self, table: pd.DataFrame) -> pd.DataFrame:
+        model = self.model
         ids = table[ID].to_numpy() if ID in table else table.index.to_numpy()
         # Ids of our own, since the reader would drop or merge rows by theirs.
         table = table.set_axis(pd.Index([f"row {row + 1}" for row in range(len(table))], name=ID))
@@ -63,13 +72,15 @@ def log_model(model: FinalModel, output: Path) -> str:
             [Param(name, str(value)[:500]) for name, value in params.items()],
         )
         logged = client.create_logged_model(experiment, "model", run_id)
+        requirements = [f"coxbench=={origin.version}"]
         with tempfile.TemporaryDirectory() as folder:
             save_model(model, data := Path(folder, "model.json"))
             mlflow.pyfunc.save_model(
                 Path(folder, "pyfunc"),
                 loader_module=__name__,
                 data_path=str(data),
-                pip_requirements=[f"coxbench=={origin.version}"],
+                uv_project_path=folder,  # else MLflow adds the working directory's pyproject.toml and uv.lock
+                conda_env={"dependencies": [f"python={python_version()}", "pip", {"pip": requirements}]},
             )
             client.log_model_artifacts(logged.model_id, str(Path(folder, "pyfunc")))
         client.finalize_logged_model(logged.model_id, "READY")

@@ -46,13 +46,13 @@ def save_model(model: FinalModel, path: str | os.PathLike[str]) -> None:
         "fingerprint": vars(fingerprint) | {"bands": [vars(band) for band in fingerprint.bands]},
     }
     lines = (f' "{key}": {json.dumps(_strict(value), allow_nan=False)}' for key, value in stored.items())
-    with replacing(path) as partial:
+    with replacing(path.resolve()) as partial:
         partial.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
 def check_replaceable(path: Path) -> None:
-    if path.is_dir():
-        raise CoxbenchError(f"{path} is a folder. Name a file for the model, such as {path / 'model.json'}.")
+    if path.exists() and not path.is_file():
+        raise CoxbenchError(f"{path} is a folder or a device. Name a file for the model.")
     if path.exists() and path.stat().st_size:
         with path.open("rb") as file:
             if KIND.encode() not in file.read(200):
@@ -116,9 +116,7 @@ def _risk_model_fields(model: RiskModel) -> Stored:
 def _final_model(stored: Stored) -> FinalModel:
     risk_model, origin = _risk_model(stored["model"]), stored["origin"]
     scale, fingerprint, columns = stored["scale"], stored["fingerprint"], len(risk_model.scaling.columns)
-    complexity = {
-        name: float(value) if isinstance(value, str) else value for name, value in origin["complexity"].items()
-    }
+    complexity = {name: float(n) if isinstance(n, str) else n for name, n in origin["complexity"].items()}
     lowest, highest = _numbers(scale, "limits", 2)
     bands = [Band(band["columns"], *_moments(band, len(band["columns"]))) for band in fingerprint["bands"]]
     return FinalModel(

@@ -89,7 +89,7 @@ def validate_model(
         horizons=_shared_horizons(model, y) if horizons is None else supported_horizons(model, horizons),
         ties=model.origin.ties,
     )
-    has_curves = with_baseline(model, strata_of(y), len(y)).all()
+    has_curves = bool(with_baseline(model, strata_of(y), len(y)).all())
     prediction = _prediction(model.risk_model, table, y, has_curves)
     clinical = None
     if model.clinical and (lacking := [name for name in model.clinical.encoding.levels if name not in X.columns]):
