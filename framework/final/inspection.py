@@ -76,7 +76,7 @@ def _cox(y: Outcome, variables: Floats, clinical: int, ties: str) -> CoxFit:
             "A covariate separates the events, as a level without any does. "
             "Clinical hazard ratios are kept finite by a N(0, 1) prior on the standardised coefficients."
         )
-    return fit_cox(sets, variables, prior=1.0 * (np.arange(len(variables)) < clinical)) if fit.diverged else fit
+    return fit_cox(sets, variables, prior=(np.arange(len(variables)) < clinical).astype(float)) if fit.diverged else fit
 
 
 def _ratios(label: str, fit: CoxFit, names: list[str], scale: Floats) -> list[tuple[object, ...]]:
