@@ -50,7 +50,7 @@ class SupervisedPCA(PathMethod):
     def axes(self, training: Training) -> list[Axis]:
         strengths = np.abs(moderated_scores(*training.whole.screen))
         varying = strengths[strengths > 0]
-        return [Axis("threshold", threshold_grid(varying, _TOP_GENES).tolist() if len(varying) > _TOP_GENES else [0.0])]
+        return [Axis("threshold", threshold_grid(varying, _TOP_GENES).tolist() if len(varying) else [0.0])]
 
     def criterion(self, training: Training) -> Criterion:
         return _RefittedStatistic(training, training.pairs(self.cv, self.seed, self.repeats))
@@ -65,6 +65,9 @@ class SupervisedPCA(PathMethod):
         if not isinstance(self.n_components, int | np.integer) or self.n_components < 1:
             raise CoxbenchError(f"n_components={self.n_components!r} must be a whole number, 1 or more.")
         learned = super().learn(training)
+        if self.threshold is None and np.isinf(learned.complexity["threshold"]):
+            # Scores grow with the rows. When all genes are strong, no fold reaches even the lowest threshold.
+            learned = replace(PathMethod.learn(replace(self, threshold=0.0), training), details=learned.details)
         loadings, scores = np.zeros((0, training.genes.count)), np.zeros(training.genes.count)
         if training.genes.count:
             screened = _Screened(training.whole)

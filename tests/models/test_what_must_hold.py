@@ -90,6 +90,12 @@ def test_one_gene_is_enough(name, cohort):
     assert fit(name, cohort.X[["age", "grade", "g0"]], cohort.y).coef_["g0"] > 0
 
 
+def test_supervised_pca_keeps_a_signature_whose_genes_are_all_strong(cohort):
+    signature = cohort.X.iloc[:, 2:7].mean(axis=1).to_numpy()[:, None]
+    X = signature + 0.05 * np.random.default_rng(0).normal(size=(90, 12))
+    assert len(make_method("spca").fit(X, cohort.y).selected_) == 12
+
+
 @every_method
 def test_shared_work_changes_no_result(name, cohort):
     with shared_work():
