@@ -37,8 +37,8 @@ PYTHON
 
 echo "== The example plugin keeps the contract, and is swept against ridge by two workers"
 coxbench list | grep -E '^ +signature +coxbench-example '
-coxbench check signature toy median_split method.trials=5
-coxbench run -m dataset=toy method=signature,ridge splits=4 trials=8 workers=2 output=out
+coxbench check signature toy median_split
+coxbench run -m dataset=toy method=signature,ridge splits=4 workers=2 output=out
 python - <<'PYTHON'
 from pathlib import Path
 

@@ -190,7 +190,8 @@ def find(name: str, kinds: Iterable[Kind] = KINDS) -> list[Entry]:
         if (kind, name) in registry.clashes:
             raise CoxbenchError(registry.clashes[kind, name])
     hint = suggest(name, [known for kind in kinds for known in entries(kind)])
-    raise CoxbenchError(" ".join([f"There is no {' or '.join(kinds)} {name!r}.", hint, *registry.failures]))
+    what = kinds[0] if len(kinds) == 1 else "plugin named"
+    raise CoxbenchError(" ".join([f"There is no {what} {name!r}.", hint, *registry.failures]))
 
 
 def entry(kind: Kind, name: str) -> Entry:

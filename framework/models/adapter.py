@@ -87,12 +87,15 @@ class Adapter(TunableMethod):
         self._require(declared, ", which its search_space names")
         return {name: declared[name] for name in declared if name not in self.fixed and self._is_default(name)}
 
-    def _is_tuned(self) -> bool:
-        self.check_tuner()
-        if self.tuner == "optuna" and not hasattr(self.estimator, "search_space"):
-            raise Declined(f"{type(self.estimator).__name__} declares no search_space for tuner=optuna.")
+    @property
+    def uses_optuna(self) -> bool:
         by_default = self.tuner != "none" and getattr(self.estimator, "tune_by_default", True)
         return (self.tuner == "optuna" or by_default) and bool(self._space())
+
+    def check_tuner(self) -> None:
+        super().check_tuner()
+        if self.tuner == "optuna" and not hasattr(self.estimator, "search_space"):
+            raise Declined(f"{type(self.estimator).__name__} declares no search_space for tuner=optuna.")
 
     def _is_calibrated(self, training: Training) -> bool:
         if self.calibrate is not None:
@@ -112,7 +115,8 @@ class Adapter(TunableMethod):
         return clone(self.estimator).set_params(**given)
 
     def learn(self, training: Training) -> Learned:
-        is_tuned, is_calibrated = self._is_tuned(), self._is_calibrated(training)
+        self.check_tuner()
+        is_tuned, is_calibrated = self.uses_optuna, self._is_calibrated(training)
         estimator = self.configured(training)
         setting: Setting = {}
         details: dict[str, object] = {}

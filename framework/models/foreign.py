@@ -54,9 +54,10 @@ class Columns:
 
 def inputs(estimator: Any, training: Training, fold: Fold, columns: Columns) -> tuple[pd.DataFrame, Outcome]:
     """A fold's `X` and `y`, in an order that ignores the one in which the patients were given."""
-    rows = training._canonical_order
+    rows = training.canonical_order
     rows = rows[np.isin(rows, fold.rows)]
-    y = training.y[rows]
+    y, time = training.y[rows], training.y["time"]
+    y["time"] = np.maximum(y["time"], time.min(where=time > 0, initial=1.0) / 2)  # many estimators refuse a zero
     if moves_times(estimator, y):
         y = make_outcome(y["event"], _aligned_times(y))
     else:

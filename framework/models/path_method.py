@@ -77,7 +77,7 @@ class PathMethod(TunableMethod):
         axes = [Axis(axis.name, given[axis.name]) if given[axis.name] else axis for axis in self.axes(training)]
         criterion = self.criterion(training)
         no_genes = None if any(given.values()) else dict(self.no_genes)
-        if self.tuner != "optuna":
+        if not self.uses_optuna:
             return walk(self._path(criterion.folds, False), criterion, axes, no_genes), {}
         space = {axis.name: given[axis.name] or _span(axis, training) for axis in axes}
         return self._search(criterion, space, no_genes)

@@ -38,6 +38,10 @@ class TunableMethod(Method):
     tuner: str | None = None
     trials: int = 30
 
+    @property
+    def uses_optuna(self) -> bool:
+        return self.tuner == "optuna"
+
     def check_tuner(self) -> None:
         if self.tuner is not None and self.tuner not in TUNERS:
             raise CoxbenchError(f"tuner={self.tuner!r} is unknown. {suggest(self.tuner, TUNERS)}")

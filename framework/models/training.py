@@ -21,7 +21,17 @@ class Training:
     Methods reach genes through `whole` and `fold(rows)`, so that the pathway step can give each fold its own.
     """
 
-    def __init__(self, z: Floats, z_names: list[Any], genes: Genes, gene_names: Any, y: Outcome, ties: str) -> None:
+    def __init__(
+        self,
+        z: Floats,
+        z_names: list[Any],
+        genes: Genes,
+        gene_names: Any,
+        y: Outcome,
+        ties: str,
+        gene_scales: Floats | None = None,
+    ) -> None:
+        self.gene_scales = np.ones(genes.count) if gene_scales is None else gene_scales  # what each was divided by
         self.z, self.z_names, self.genes, self.gene_names = z, z_names, genes, gene_names
         self.y, self.ties, self.events = y, ties, int(y["event"].sum())
         strata = strata_of(y)
@@ -51,7 +61,7 @@ class Training:
             return self._checked(cv)
         if cv < 2:
             raise CoxbenchError(f"cv={cv} is too few folds. Use at least 2.")
-        rows = self._canonical_order
+        rows = self.canonical_order
         rows = rows if within is None else rows[np.isin(rows, within)]
         random = np.random.default_rng(seed)
         pairs = [pair for _ in range(repeats) for pair in stratified_folds(self.y[rows], int(cv), random)]
@@ -70,7 +80,7 @@ class Training:
         return pairs
 
     @cached_property
-    def _canonical_order(self) -> Indices:
+    def canonical_order(self) -> Indices:
         """Rows by outcome, then by profile, so that the folds ignore the order in which rows were given."""
         values = self.genes.values
         profile = np.einsum("ij,ij->j", values, values).astype(np.float32)

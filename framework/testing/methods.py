@@ -22,6 +22,8 @@ from coxbench.testing.contract import Contract, agree, require, require_same_in_
 from coxbench.testing.simulation import simulated_cohort
 
 _TRAINING = 180
+_BRIEF_TUNING = {"cv": 3, "trials": 4}  # the checks make a dozen fits
+_SOLVER_ERROR = 0.01  # coordinate descent stops at a slightly different place for each order of the columns
 _CLEARLY = 0.08  # from chance; Harrell's C on the 120 test patients has a standard error near 0.035
 
 
@@ -34,8 +36,9 @@ class MethodContract(Contract):
         if isinstance(plugin, str):
             self.method = make_method(plugin, **options)
         else:
-            self.method = as_method(plugin() if isinstance(plugin, type) else clone(plugin)).set_params(**options)
-        self.method.set_params(clinical=cohort.clinical)
+            self.method = clone(as_method(plugin() if isinstance(plugin, type) else plugin)).set_params(**options)
+        brief = _BRIEF_TUNING if isinstance(self.method, Adapter) else {}
+        self.method.set_params(**{**brief, **options, "clinical": cohort.clinical})
 
     def _fit(self, X: pd.DataFrame, y: Outcome, **params: Any) -> Method:
         return clone(self.method).set_params(**params).fit(X, y)
@@ -97,12 +100,12 @@ class MethodContract(Contract):
         """A method that draws columns at random may change as much as it does with its seed."""
         columns = np.random.default_rng(1).permutation(self.X.columns)
         require(agree(self.risk, self.model.predict(self.X_test[columns])), "It predicts from columns by position.")
-        shuffled = self._fit(self.X[columns], self.y).predict(self.X_test)
-        if not agree(self.risk, shuffled, 1e-4):
-            folds = stratified_folds(self.y, 5, 0)
+        change = np.std(self.risk - self._fit(self.X[columns], self.y).predict(self.X_test))
+        if change > _SOLVER_ERROR * np.std(self.risk):
+            folds = stratified_folds(self.y, 3, 0)
             one, other = (self._fit(self.X, self.y, cv=folds, random_state=seed) for seed in (1, 2))
             by_seed = np.std(one.predict(self.X_test) - other.predict(self.X_test))
-            require(np.std(self.risk - shuffled) < 3 * by_seed, "Shuffling the genes' columns changes the scores.")
+            require(change < 3 * by_seed, "Shuffling the genes' columns changes the scores.")
 
     def check_one_patient(self) -> None:
         alone = [self.model.predict(self.X_test.iloc[[row]])[0] for row in range(5)]

@@ -58,9 +58,11 @@ def test_it_gets_encoded_imputed_inputs_the_clinical_names_and_the_seed(simulate
     cohort = simulate(genes=4)
     X = cohort.X.copy()
     X.iloc[3, 3], X["g2"] = np.nan, 7.0
+    cohort.y["time"][0] = 0
     as_method(Spy()).set_params(clinical=cohort.clinical, random_state=5).fit(X, cohort.y)
     given, y, clinical, seed = seen[0]
     assert (clinical, seed, y.dtype.names) == (["age", "grade=medium", "grade=high"], 5, ("event", "time"))
+    assert 0 < y["time"][0] < y["time"][1] == cohort.y["time"][1:].min() and cohort.y["time"][0] == 0
     assert list(given) == [*clinical, "g0", "g1", "g3"]
     np.testing.assert_allclose([given.mean(), given.std(ddof=0) - 1], 0, atol=1e-12)
     assert [len(X) for X, *_ in seen] == [120] + [108] * 10

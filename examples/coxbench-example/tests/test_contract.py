@@ -2,7 +2,7 @@ from coxbench.testing import check_dataset, check_method, check_metric
 
 
 def test_method():
-    check_method("signature", trials=5)
+    check_method("signature")
 
 
 def test_dataset():
