@@ -70,7 +70,7 @@ class Session:
         lacking = {key for _, tasks in missing_work(self.plans, self.store) for task in tasks for key in task.keys}
         if not lacking:
             return
-        keys_by_job = defaultdict(set)
+        keys_by_job: dict[int, set[str]] = defaultdict(set)
         for (key, _), job in self._first_job.items():
             keys_by_job[job] |= {key} & lacking
         try:

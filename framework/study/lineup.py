@@ -72,14 +72,12 @@ def build_model(request: Request, cohort: Cohort) -> Model:
     settings: dict[str, Any] = {}
     if step is not None and covariates != "clinical":
         estimator, settings = _with_pathways(method, step)
-    preset = _changed(make_method(name)) if isinstance(request.method, str) else {}  # of a registered instance
-    settings = {key: value for key, value in _changed(method).items() if (key, value) not in preset.items()} | settings
-    identity = digest(describe(estimator, code=False))
+    settings = _settings(request, method) | settings
     if isinstance(estimator, PathwayMethod):
         # From here on the sets count by their content, and travel to the workers.
         estimator.set_params(gene_sets=load_gene_sets(estimator.gene_sets))
     return Model(
-        id=identity,
+        id=digest([name, covariates, describe(list(clinical)), settings]),
         estimator=estimator,
         method=name,
         covariates=covariates,
@@ -113,9 +111,10 @@ def _unwrapped(request: Request) -> tuple[str, Any, Mapping[str, Any] | None]:
     known = method.get_params()
     given = {name: value for name, value in request.offered.items() if name in known and name not in idle}
     given |= request.parameters
-    if isinstance(asked, str):
-        return asked, make_method(asked, **given), step
-    return _registered_name(method), method.set_params(**given), step
+    method = make_method(asked, **given) if isinstance(asked, str) else method.set_params(**given)
+    if "trials" in given and not getattr(method, "uses_optuna", True):
+        method.set_params(trials=known["trials"])  # it would change nothing but the label and the key
+    return asked if isinstance(asked, str) else _registered_name(method), method, step
 
 
 def _covariates(method: Any, asked: str | None, cohort: Cohort) -> str:
@@ -153,6 +152,14 @@ def _registered_name(method: Any) -> str:
     spelt = f"{kind.__module__}:{kind.__qualname__}"
     names = (name for name, entry in registry.entries("method").items() if entry.thing in (kind, spelt))
     return next(names, kind.__name__)
+
+
+def _settings(request: Request, method: Any) -> dict[str, Any]:
+    """What differs from the method as it is registered, which may be an instance with settings of its own."""
+    changed = _changed(method)
+    preset = _changed(make_method(request.method)) if isinstance(request.method, str) else {}
+    undone = {name: describe(method.get_params()[name], code=False) for name in sorted(preset.keys() - changed.keys())}
+    return {name: value for name, value in changed.items() if (name, value) not in preset.items()} | undone
 
 
 def _changed(estimator: Any) -> dict[str, Any]:

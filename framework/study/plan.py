@@ -65,10 +65,11 @@ class Plan:
             provenance=provenance | {"versions": versions()},
         )
         if twin := next((other for other in self.models if other.id == model.id), None):
-            if not model.named or any(other.label == model.label for other in self.models):
+            is_second_label = model.named and all(other.label != model.label for other in self.models)
+            if twin.key == record.key and not is_second_label:
                 twin.whole |= model.whole
                 return twin
-            record.id = digest([model.id, model.label])
+            record.id = digest([model.id, model.label if model.named else record.key])
         self.models.append(record)
         self.estimators[record.key] = model.estimator
         return record

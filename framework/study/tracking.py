@@ -108,7 +108,9 @@ class _Mirror:
         for file in files:
             self.client.log_artifact(run_id, str(file))
         at_fault = any(not fit.declined for fit in model.failed)
-        self.client.set_terminated(run_id, "FAILED" if at_fault else "KILLED" if model.missing else "FINISHED")
+        status = "FAILED" if at_fault else "KILLED" if model.missing else "FINISHED"
+        duration = round(1000 * sum(fit.seconds for fit in model.fits.values()))  # of the fits, not of the logging
+        self.client.set_terminated(run_id, status, end_time=run.info.start_time + duration)
         return run_id
 
     def _log(self, run: "Run", metrics: Steps, params: dict[str, str], tags: dict[str, str]) -> None:

@@ -11,10 +11,13 @@ import psutil
 PLUGIN = Path(__file__).with_name("faulty_plugin.py")
 TOY = [f"plugins=[{PLUGIN}]", "dataset=toy", "method=faulty", "metrics=[cindex]"]
 COMMAND = [sys.executable, "-m", "coxbench.cli"]
+# The same without the report, whose figures take longer than these studies.
+NO_REPORT = "from coxbench.cli import main, session; session.conclude = lambda *_: []; raise SystemExit(main())"
+QUICK_COMMAND = [sys.executable, "-c", NO_REPORT]
 
 
-def run(*arguments, status=0, **options):
-    done = subprocess.run([*COMMAND, "run", *arguments], capture_output=True, text=True, timeout=200, **options)
+def run(*arguments, status=0, command=QUICK_COMMAND, **options):
+    done = subprocess.run([*command, "run", *arguments], capture_output=True, text=True, timeout=200, **options)
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done.stdout + done.stderr

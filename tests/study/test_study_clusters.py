@@ -6,8 +6,8 @@ from contextlib import ExitStack
 import psutil
 import pytest
 from study_helpers import (
-    COMMAND,
     PLUGIN,
+    QUICK_COMMAND,
     TOY,
     free_port,
     is_gone,
@@ -67,7 +67,7 @@ def test_dask_gives_the_serial_results_without_a_shared_disk_though_a_worker_is_
     port, dask, plugin = free_port(), [sys.executable, "-m", "dask"], shutil.copy(PLUGIN, tmp_path)
     address = f"tcp://127.0.0.1:{port}"
     local = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
-    command = [*COMMAND, "run", *arguments, f"plugins=[{plugin}]", f"cluster={address}"]
+    command = [*QUICK_COMMAND, "run", *arguments, f"plugins=[{plugin}]", f"cluster={address}"]
     with ExitStack() as stack:
         stack.enter_context(started([*dask, "scheduler", f"--port={port}", *local]))
         wait_until(lambda: is_listening(port))

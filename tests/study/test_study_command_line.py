@@ -98,6 +98,12 @@ def test_a_combined_model_brings_its_baseline(planned):
     assert labels(planned("method=lasso", "covariates=genomic")[0]) == ["lasso (genomic)"]
 
 
+def test_trials_count_only_where_optuna_tunes(planned):
+    assert labels(planned("method=ridge", "trials=8")[0]) == ["clinical", "ridge (combined)"]
+    (plan,) = planned("method=ridge", "trials=8", "tuner=optuna")
+    assert labels(plan) == ["clinical", "ridge (combined, trials=8, tuner=optuna)"]
+
+
 def test_bovelstad_has_fifteen_models_and_the_papers_training_sizes(planned):
     plans = planned("experiment=bovelstad2009")
     sizes = {plan.cohort.name: plan.design.train_size for plan in plans}
@@ -127,7 +133,8 @@ def test_an_edited_plugin_is_fitted_again_and_replaces_its_rows(tmp_path):
     arguments = [*TOY, *QUICK, f"plugins=[{plugin.name}]"]
     run(*arguments)
     before = pd.read_csv("results/results.csv").set_index(["method", "split"])["deviance"]
-    plugin.write_text(plugin.read_text().replace("normal(0, 0.01,", "normal(0, 0.125,"))
+    edited = plugin.read_text().replace("normal(0, 0.01,", "normal(0, 0.125,")
+    plugin.write_text(edited.replace("    pause: float", "    added: int = 1\n    pause: float"))
     assert "2 of 4 fits are in the store" in run(*arguments)
     after = coxbench.open_study("results").results.set_index(["method", "split"])["deviance"]
     assert ((before - after).abs() > 1e-9).tolist() == [False, False, True, True]

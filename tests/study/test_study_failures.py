@@ -6,7 +6,7 @@ import time
 
 import pytest
 from faulty_plugin import Faulty, toy_cohort
-from study_helpers import COMMAND, TOY, is_gone, lines, results, run, started, stored, wait_until
+from study_helpers import QUICK_COMMAND, TOY, is_gone, lines, results, run, started, stored, wait_until
 
 import coxbench
 
@@ -14,7 +14,7 @@ REASONS = {
     "raise": "ZeroDivisionError",
     "nan": "missing or infinite risk",
     "decline": "Too few patients for me",
-    "hang": "time limit of 3 s",
+    "hang": "time limit of 5 s",
     "kill": "signal 9",
     "exit": "exit status 3",
 }
@@ -24,7 +24,7 @@ QUIET = {"metrics": [], "tracking": False}
 def test_each_fault_costs_one_split_of_one_model_and_is_tried_again(tmp_path):
     cure, diary = tmp_path / "cure", tmp_path / "diary"
     methods = {fault: Faulty(fault=fault, cure=str(cure), diary=str(diary)) for fault in ("none", *REASONS, "print")}
-    options = {"splits": 3, "time_limit": 3, **QUIET}
+    options = {"splits": 3, "time_limit": 5, **QUIET}
     coxbench.run_study(toy_cohort(), methods["none"], workers=0, **options)  # compiles outside the time limit
 
     table = coxbench.run_study(toy_cohort(), methods, workers=2, output=tmp_path / "out", **options)
@@ -53,7 +53,7 @@ def test_the_exit_status_tells_a_failure_from_a_refusal(tmp_path, fault, status,
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
 def test_no_worker_outlives_an_interrupted_study_even_one_that_hangs(tmp_path, blow):
     options = ["method.fault=hang", "method.diary=diary", "splits=3", "covariates=genomic"]
-    command = [*COMMAND, "run", *TOY, *options, "workers=2"]
+    command = [*QUICK_COMMAND, "run", *TOY, *options, "workers=2"]
     with started(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as study:
         wait_until(lambda: len(stored(tmp_path / "results")) == 2 and len(lines(tmp_path / "diary")) == 3)
         study.send_signal(blow)

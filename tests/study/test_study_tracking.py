@@ -5,6 +5,7 @@ import sys
 import urllib.request
 from contextlib import contextmanager
 
+import pandas as pd
 import pytest
 from faulty_plugin import Faulty, toy_cohort
 from study_helpers import COMMAND, TOY, free_port, is_listening, run, started, wait_until
@@ -59,8 +60,8 @@ def test_two_commands_started_together_fill_one_store_and_one_database(output):
 
 def test_a_resumed_study_with_nothing_to_do_imports_no_mlflow(output):
     arguments = [*TOY, "splits=4", f"output={output}"]
-    run(*arguments)
-    imports = run(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    run(*arguments, command=COMMAND)
+    imports = run(*arguments, command=COMMAND, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "8 of 8 fits are in the store" in imports
     assert imports.count(" coxbench.study.worker\n") == 1  # a worker would import it again
     assert " mlflow\n" not in imports
@@ -88,6 +89,16 @@ def test_logging_that_is_cut_short_anywhere_is_completed_without_duplicates(outp
     assert_mirrored(output)
     study(2, 1)
     assert_mirrored(output)
+
+
+def test_optunas_trials_reach_mlflow(output):
+    tuned = coxbench.make_method("ridge", tuner="optuna", trials=4)
+    coxbench.run_study(toy_cohort(), {"tuned": tuned}, splits=2, seed=9, metrics=[], workers=0, output=output)
+    client, runs = runs_of(output)
+    (run_id,) = (one.info.run_id for one in runs if one.data.tags["label"] == "tuned")
+    trials = pd.read_csv(client.download_artifacts(run_id, "trials.csv"))
+    assert trials["split"].value_counts().min() >= 4
+    assert set(trials.query("best")["split"]) == {0, 1}
 
 
 def test_ui_serves_the_runs_on_loopback(output):
@@ -125,7 +136,8 @@ def test_a_server_that_was_down_is_caught_up_and_gets_no_patient_unless_asked(tm
     arguments = [*TOY, "splits=3", "workers=0", f"output={tmp_path / 'out'}"]
     assert "MLflow is not up to date" in run(*arguments, status=1)
     with tracking_server(server, port):
-        assert "6 of 6 fits are in the store" in run(*arguments)
+        assert "6 of 6 fits are in the store" in run(*arguments, command=COMMAND)
+        assert list(server.rglob("report.html"))
         assert not server_has_patients()
         run(*arguments, "tracking.patient_rows=true")
         assert server_has_patients()
