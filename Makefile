@@ -15,7 +15,7 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	rm -rf build/typing && mkdir -p build/typing
 	cp -R framework build/typing/coxbench && cp -R plugins conf build/typing/coxbench/
-	$(BIN)/mypy build/typing/coxbench
+	$(BIN)/mypy build/typing/coxbench examples/*.py examples/coxbench-example/coxbench_example scripts
 
 pins: .venv/installed
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \

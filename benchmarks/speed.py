@@ -8,6 +8,7 @@ Our time covers the whole public call, from a DataFrame. A ratio is printed only
 import argparse
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,9 @@ from problems import Problem, real, simulated, timed
 from threadpoolctl import threadpool_limits
 
 import coxbench
+from coxbench import registry
 from coxbench.cox.likelihood import expand
+from coxbench.metrics import Scorer
 from coxbench.models.sharing import shared_work
 
 SEVEN = ["univariate", "pcr", "spcr", "pls", "spls", "ridge", "lasso"]
@@ -131,7 +134,7 @@ def genomic_lasso_seconds(problem: Problem, peer: str) -> float:
 def auc(folder: Path) -> None:
     problem = simulated(1000, 20)
     risk, horizons = problem.X["z0"].to_numpy(), np.quantile(problem.y["time"], np.linspace(0.1, 0.9, 20)).tolist()
-    seconds, values = timed(lambda: coxbench.score("auc", problem.y, risk, time=horizons))
+    seconds, values = timed(lambda: coxbench.score("auc", problem.y, risk, times=horizons))
     answer = peers.Peers(problem, folder).run("survivalROC", risk=risk.tolist(), horizons=horizons)
     problem.name = "1,000 patients"
     row(
@@ -143,6 +146,16 @@ def auc(folder: Path) -> None:
         100,
         agreement(list(values.values()), answer.values, 1e-6),
     )
+
+
+def metrics_beside_a_fit() -> str:
+    cohort = coxbench.load_dataset("breast")
+    model, X, y = coxbench.make_method("ridge", clinical=cohort.clinical), cohort.X[:200], cohort.y[:200]
+    fit, _ = timed(lambda: model.fit(X, y))
+    risk, scorer = model.predict(cohort.X[200:]), Scorer(registry.entries("metric"), cohort.y, cohort.time_unit)
+    curves = partial(model.baseline_.survival, risk)
+    metrics, _ = timed(lambda: scorer(coxbench.Prediction(cohort.y[200:], risk, y, curves)))
+    return f"All metrics on a breast split take {metrics * 1e3:.1f} ms, {metrics / fit:.0%} of a tuned ridge fit."
 
 
 def shapes() -> Iterator[Problem]:
@@ -174,6 +187,7 @@ def main() -> None:
                 others = peers.Peers(problem, folder)
                 lasso(problem, others)
                 ridge(problem, others)
+        print("\n" + metrics_beside_a_fit())
 
 
 if __name__ == "__main__":

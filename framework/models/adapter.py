@@ -19,6 +19,7 @@ from coxbench.models.folds import IndexPair
 from coxbench.models.foreign import Columns, ForeignPredictor, gives_log_hazard, inputs, moves_times, scores_of
 from coxbench.models.model import Learned
 from coxbench.models.search import Setting, Space, TunableMethod, search, trials_table
+from coxbench.models.sharing import shared_work
 from coxbench.models.training import Training
 from coxbench.models.tuning import CrossValidatedLikelihood
 
@@ -140,7 +141,8 @@ class Adapter(TunableMethod):
 def _fit(estimator: Any, setting: Setting, training: Training, fold: Fold) -> tuple[ForeignPredictor, Floats]:
     """A copy fitted on the fold's rows, as yet only centred, and its own scores for every training patient."""
     estimator, columns = clone(estimator).set_params(**setting), Columns.of(training, fold)
-    estimator.fit(*inputs(estimator, training, fold, columns))
+    with shared_work(enabled=False):  # if it calls coxbench in turn, each fold's copy of the genes would be kept
+        estimator.fit(*inputs(estimator, training, fold, columns))
     scores = scores_of(estimator, columns.frame(fold.z, fold.genes.values))
     return ForeignPredictor(estimator, columns, Standardised(scores.mean(), 1.0), 1.0), scores
 

@@ -11,9 +11,9 @@ _results: ContextVar[dict[Hashable, Any] | None] = ContextVar("shared_work", def
 
 
 @contextmanager
-def shared_work() -> Iterator[None]:
+def shared_work(enabled: bool = True) -> Iterator[None]:
     """Inside this block, fits on the very same `X` and `y` objects, left unchanged, reuse each other's work."""
-    token = _results.set({})
+    token = _results.set({} if enabled else None)
     try:
         yield
     finally:
