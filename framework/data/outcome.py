@@ -25,7 +25,7 @@ def make_outcome(
     given = [column for column in (events, times, stratum, group) if column is not None]
     if times.ndim != 1 or any(np.shape(column) != times.shape for column in given):
         raise CoxbenchError("Events, times, strata and groups must each be one column, with a value for every patient.")
-    if events.dtype.kind not in "biufO" or not pd.Series(events).isin((0, 1)).all():
+    if events.dtype != bool and (events.dtype.kind not in "iufO" or not pd.Series(events).isin((0, 1)).all()):
         raise CoxbenchError("Events must be 0/1 or True/False, with 1 or True for an event.")
     if not (np.isfinite(times) & (times >= 0)).all():
         raise CoxbenchError("Times must be zero or positive. Leave out patients whose time is missing.")

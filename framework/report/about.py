@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from coxbench.data.outcome import groups_of
 from coxbench.errors import some
 from coxbench.metrics import kaplan_meier
 from coxbench.report.view import Exhibit, View, has_pathways
@@ -67,6 +68,8 @@ def _splits(view: View) -> str:
         "by_group": "one group left out at a time",
         "given": "as given",
     }
+    if groups_of(view.cohort.y) is not None:
+        scheme["random"] += ", with groups kept together"
     sizes = ""
     if view.labels:
         train, test = (np.nanmedian(view.scores[column]) for column in ("n_train", "n_test"))
@@ -145,6 +148,8 @@ def settings(view: View) -> Iterator[Exhibit]:
         )
         for model in view.cohort.models
     ]
+    if not any(model.settings or not model.label.startswith(model.method) for model in view.cohort.models):
+        return
     data = pd.DataFrame(rows, columns=["Model", "Method", "Covariates", "Settings"])
     data["Settings"] = [text if len(text) < 300 else f"{text[:300]}…" for text in data["Settings"]]
     yield Exhibit("models", "The models", "Settings that are not listed were at their defaults.", data, shown=data)

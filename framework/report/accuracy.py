@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from coxbench.report import words
-from coxbench.report.plots import BETTER, KIND_COLOURS, box_table, boxes, key_above, log_axis, model_rows
+from coxbench.report.plots import BETTER, KIND_COLOURS, box_table, boxes, key_above, log_ticks, model_rows
 from coxbench.report.style import BLUE, GREEN, INK, MUTED, PURPLE, inches, new_figure, short
 from coxbench.report.view import Exhibit, View, higher_is_better
 
@@ -24,10 +24,10 @@ def gain(view: View) -> Iterator[Exhibit]:
     ax.hlines(rows, genes["low"], genes["high"], colors=colours, linewidth=2.2)
     ax.scatter(genes["mean"], rows, c=colours, s=42, zorder=3, edgecolors="white")
     for row, found in zip(rows, genes.itertuples(), strict=True):
-        note = f"{found.won / found.splits:.0%}".rjust(4, "\N{FIGURE SPACE}") + f"   {found.verdict}"
+        note = f"{found.won / found.splits:.0%}".rjust(4, "\N{FIGURE SPACE}") + f" · {found.verdict}"
         ax.text(1.03, row, note, transform=ax.get_yaxis_transform(), va="center")
-    ax.text(1.03, -0.8, "Splits won, verdict", transform=ax.get_yaxis_transform(), color=MUTED)
-    ax.set_xlabel("← genes help     Change in test deviance     genes hurt →")
+    ax.text(1.03, -0.8, "Splits won · verdict", transform=ax.get_yaxis_transform(), color=MUTED)
+    ax.set_xlabel("Change in test deviance (below 0, the genes help)")
     caption = "Each combined model minus its counterpart without genes: the mean over splits, with a 90% interval."
     caption += f" {words.gains_note(genes)}"
     yield Exhibit("gain", "What the genes add", caption, view.genes, figure, words.gains(genes))
@@ -70,7 +70,7 @@ def differences(view: View) -> Iterator[Exhibit]:
     figure, (ax,), rows = model_rows(labels, kinds=kinds)
     ax.axvline(0, color=INK, linewidth=0.9)
     boxes(ax, rows, table.to_numpy().T, [KIND_COLOURS[kind] for kind in kinds])
-    ax.set_xlabel("← better than the reference     Difference in test deviance     worse →")
+    ax.set_xlabel("Difference in test deviance (below 0 is better than the reference)")
     caption = (
         f"Each model minus the reference, {view.reference}, split by split, which takes out the luck of the split. "
         "The intervals allow for overlapping splits, but not for the number of models."
@@ -89,10 +89,10 @@ def metrics(view: View) -> Iterator[Exhibit]:
     plotted = [column for column in listed if view.columns[column] not in _NOT_PLOTTED][-_PANELS:]
     figure, kinds = None, [model.covariates for model in view.models.values()]
     if plotted:
-        figure, axes, rows = model_rows(view.labels, len(plotted), kinds=kinds)
+        figure, axes, rows = model_rows(view.labels, len(plotted), kinds=kinds, bottom=0.8)
         for ax, column in zip(axes, plotted, strict=True):
             boxes(ax, rows, view.scores[column][view.labels].to_numpy().T, [KIND_COLOURS[kind] for kind in kinds])
-            ax.set_xlabel(BETTER[higher[column]].format(short(column, 20)))
+            ax.set_xlabel(BETTER[higher[column]].format(short(column, 20)).replace(" (", "\n("))
     caption = "Medians over the splits. An arrow points the way that is better."
     if "slope" in listed:
         caption += " A slope of 1 is calibrated. A negative one is a reversed score, whatever r2 and lrt_p say."
@@ -106,7 +106,7 @@ def cost(view: View) -> Iterator[Exhibit]:
         return
     data = pd.DataFrame({"deviance": view.scores.ranking, "seconds": view.scores["seconds"].median()})
     data = data.loc[view.scores.ranking.index]
-    key = [f"{number}  {short(label, 58)}" for number, label in enumerate(data.index, 1)]
+    key = [f"{number}. {short(label, 58)}" for number, label in enumerate(data.index, 1)]
     lines = sum(entry.count("\n") + 1 for entry in key)
     right = min(max(map(inches, key)), 4.6) + 0.45
     figure, (ax,) = new_figure(height=max(3.3, 0.19 * lines + 0.4), top=0.15, right=right)
@@ -116,9 +116,10 @@ def cost(view: View) -> Iterator[Exhibit]:
     for number, point in enumerate(zip(seconds, data["deviance"], strict=True), 1):
         ax.text(*point, str(number), ha="center", va="center_baseline", fontsize=8)
     ax.margins(0.08)
-    log_axis(ax)
+    ax.set_xscale("log")
+    log_ticks(ax)
     ax.grid()
-    ax.set(xlabel="← quicker   Median seconds for one tuned fit", ylabel=BETTER[False].format("Median test deviance"))
+    ax.set(xlabel="Median seconds for one tuned fit (lower is better)", ylabel=BETTER[False].format("Median deviance"))
     ax.text(1.04, 1, "\n".join(key), transform=ax.transAxes, va="top", linespacing=1.35)
     caption = "The models of one split share some work, which is counted for the first that needs it."
     yield Exhibit("time", "Accuracy against time taken", caption, data.rename_axis("label").reset_index(), figure)

@@ -1,6 +1,7 @@
 """What is read off at given times: AUC(t), ROC curves and calibration."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,7 @@ def roc(view: View) -> Iterator[Exhibit]:
 
 def _mean_roc(view: View, label: str, time: float) -> pd.DataFrame | None:
     span = view.cohort.metrics.get("auc", {}).get("span")
-    curves = (roc_curves(view.cohort.prediction(fit), time, span=span) for fit in view.fits(label))
+    curves = (roc_curves(prediction, time, span=span) for prediction in view.predictions[label])
     heights = [
         np.interp(_FALSE_POSITIVE, curve.false_positive[0, ::-1], curve.true_positive[0, ::-1])
         for curve in curves
@@ -82,9 +83,8 @@ def calibration(view: View) -> Iterator[Exhibit]:
 
 
 def _risk_groups(view: View, label: str, time: float) -> Iterator[tuple[str, float, int, int, float, float]]:
-    fits = view.fits(label)
-    patients = np.concatenate([fit.test_rows for fit in fits])
-    risk = 1 - np.concatenate([view.cohort.prediction(fit).survival([time])[:, 0] for fit in fits])
+    patients = np.concatenate([fit.test_rows for fit in view.fits(label)])
+    risk = 1 - np.concatenate([prediction.survival([time])[:, 0] for prediction in view.predictions[label]])
     count = max(1, min(_RISK_GROUPS, len(np.unique(patients)) // (2 * _SMALLEST_GROUP)))
     groups = np.searchsorted(np.quantile(risk, np.arange(1, count) / count), risk)
     for number, group in enumerate(np.unique(groups), 1):
@@ -102,7 +102,7 @@ def _lines(
     featured = view.featured(list(groups))
     figure, ax = curve_figure(featured, square=square)
     for label, group in groups.items():
-        style = {"color": FAINT, "linewidth": 1, "zorder": 1}
+        style: dict[str, Any] = {"color": FAINT, "linewidth": 1, "zorder": 1}
         if label in featured:
             position = featured.index(label)
             style = series_style(position) | {"markevery": markevery, "zorder": 3 - position / 10}

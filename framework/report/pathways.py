@@ -90,11 +90,11 @@ def refit_tables(view: View) -> Iterator[Exhibit]:
     rivals = list(_rivals(view))
     full = [label for label, model in view.models.items() if has_pathways(model) and not step_changes(model)]
     tables = {
-        ("table1", "Models of genes and of pathways"): {
+        ("table1", "Genes against pathways (Chen and Wang's Table 1)"): {
             *full,
             *(other for _, other, kind in rivals if kind == "genes"),
         },
-        ("table2", "What each part of the pathway step gives"): {
+        ("table2", "Ablations and controls (their Table 2)"): {
             label for *pair, kind in rivals if kind != "genes" for label in pair
         },
     }
@@ -118,16 +118,16 @@ def leading_sets(view: View) -> Iterator[Exhibit]:
     for number, (label, rows) in enumerate((pair for pair in fitted if pair[1]), 1):
         data = pd.DataFrame(rows)
         top = data.head(_SETS_SHOWN)
-        shown = top[list(headings)].rename(columns=headings)
+        shown = top[list(headings)].assign(correlation=top["correlation"].abs()).rename(columns=headings)
         shown["Genes (univariate rank)"] = list(map(_with_ranks, top["genes"], top["univariate_ranks"]))
         caption = (
-            f"{label}, fitted to every patient. Sets are ranked by their supergene's correlation with the final model. "
-            "They describe this cohort, and no test set has checked them."
+            f"{label}, fitted to every patient. Sets are ranked by how closely their supergene follows its score. "
+            "They describe this cohort, and no test set has checked them. The CSV has more sets and all their genes."
         )
         name = "pathway-tables3-4" + (f"-{number}" if number > 1 else "")
-        yield Exhibit(name, "The leading gene sets", caption, data, shown=shown)
+        yield Exhibit(name, "The leading gene sets (Chen and Wang's Tables 3 and 4)", caption, data, shown=shown)
 
 
 def _with_ranks(genes: str, ranks: str) -> str:
     named = [f"{gene} ({rank})" for gene, rank in zip(genes.split(", "), ranks.split(", "), strict=False) if gene]
-    return some(named, 20)
+    return some(named, 8)

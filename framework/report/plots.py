@@ -14,19 +14,25 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from coxbench.report.style import BLUE, GREEN, INK, MARKERS, MUTED, ORANGE, PALETTE, inches, new_figure, short
 
 KIND_COLOURS = {"clinical": ORANGE, "genomic": GREEN, "combined": BLUE}
-BETTER = {True: "{}   better →", False: "← better   {}", None: "{}"}
+BETTER = {True: "{} (higher is better)", False: "{} (lower is better)", None: "{}"}
 
 
 def model_rows(
-    labels: Sequence[str], panels: int = 1, *, kinds: Sequence[str] = (), top: float = 0.15, right: float = 0.25
+    labels: Sequence[str],
+    panels: int = 1,
+    *,
+    kinds: Sequence[str] = (),
+    top: float = 0.15,
+    right: float = 0.25,
+    bottom: float = 0.55,
 ) -> tuple[Figure, list[Axes], np.ndarray]:
     """Panels that share a row for each label, and the rows' positions. A gap opens where the kind changes."""
     names = [short(label) for label in labels]
     gaps = [0.5 * (0 < row < len(kinds) and kinds[row] != kinds[row - 1]) for row in range(len(names))]
     rows = np.arange(len(names)) + np.cumsum(gaps)
     pitch = 0.36 if any("\n" in name for name in names) else 0.27
-    height, left = top + 0.55 + max(pitch * (rows[-1] + 1.4), 0.7), min(max(map(inches, names)), 4.5) + 0.3
-    figure, axes = new_figure(panels, height=height, left=left, right=right, top=top, gap=0.3)
+    height, left = top + bottom + max(pitch * (rows[-1] + 1.4), 0.7), min(max(map(inches, names)), 4.5) + 0.3
+    figure, axes = new_figure(panels, height=height, left=left, right=right, top=top, bottom=bottom, gap=0.3)
     for ax in axes:
         ax.set(ylim=(rows[-1] + 0.7, -0.7))
         ax.yaxis.set_visible(False)
@@ -34,8 +40,9 @@ def model_rows(
         ax.xaxis.set_major_locator(MaxNLocator(7 if panels == 1 else 3, steps=[1, 2, 5, 10]))
         ax.grid(axis="x")
     beside = axes[0].get_yaxis_transform()
+    edge = -0.1 / (axes[0].get_position().width * figure.get_figwidth())
     for name, row in zip(names, rows, strict=True):
-        axes[0].text(-0.1 / (axes[0].get_position().width * 9), row, name, transform=beside, ha="right", va="center")
+        axes[0].text(edge, row, name, transform=beside, ha="right", va="center")
     return figure, axes, rows
 
 
@@ -53,7 +60,8 @@ def boxes(ax: Axes, rows: np.ndarray, values: Sequence[Any], colours: Sequence[s
         first, median, third = np.quantile(found, [0.25, 0.5, 0.75])
         near = (found >= first - 1.5 * (third - first)) & (found <= third + 1.5 * (third - first))
         shapes.append([(first, row - 0.3), (third, row - 0.3), (third, row + 0.3), (first, row + 0.3)])
-        whiskers += [[(found[near].min(), row), (first, row)], [(third, row), (found[near].max(), row)]]
+        low, high = found[near].min(initial=first), found[near].max(initial=third)
+        whiskers += [[(low, row), (first, row)], [(third, row), (high, row)]]
         medians.append([(median, row - 0.3), (median, row + 0.3)])
         outliers += [(value, row) for value in found[~near]]
     edges = [colour for *_, colour in drawn]
@@ -62,11 +70,12 @@ def boxes(ax: Axes, rows: np.ndarray, values: Sequence[Any], colours: Sequence[s
     ax.add_collection(LineCollection(medians, colors=INK, linewidths=1.8, zorder=3))
     if outliers:
         ends = np.array(whiskers)[:, :, 0]
-        _dots(ax, *np.array(outliers).T, ends.min(), ends.max())
+        _dots(ax, np.array(outliers), ends.min(), ends.max())
     ax.autoscale_view(scaley=False)
 
 
-def _dots(ax: Axes, values: np.ndarray, rows: np.ndarray, low: float, high: float) -> None:
+def _dots(ax: Axes, points: np.ndarray, low: float, high: float) -> None:
+    values, rows = points.T
     reach = (high - low) / 2 if ax.get_xscale() == "linear" and high > low else np.inf
     shown = np.clip(values, low - reach, high + reach)
     for marker, chosen in ((".", shown == values), ("<", shown > values), (">", shown < values)):
@@ -80,11 +89,13 @@ def box_table(table: pd.DataFrame) -> pd.DataFrame:
     return quantiles.assign(mean=table.mean(), splits=table.count()).rename_axis("label").reset_index()
 
 
-def log_axis(ax: Axes) -> None:
-    """Call it once the data are drawn."""
-    ax.set_xscale("log")
+def log_ticks(ax: Axes) -> None:
+    """Plain numbers for a logarithmic axis, once its data are drawn."""
     low, high = ax.get_xlim()
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high < 12 * low else LogLocator(numticks=4))
+    if ax.get_xscale() == "symlog":
+        ax.set(xlim=(-0.5, high), xticks=[0, *100 ** np.arange(0.5, np.log10(high) / 2)])
+    else:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high < 100 * low else LogLocator(numticks=4))
     ax.xaxis.set_minor_locator(NullLocator())
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 

@@ -28,7 +28,7 @@ def save_run_figures(view: View, folder: Path) -> list[Path]:
     for label, model in view.models.items():
         counterpart = view.scores.models.at[label, "baseline"]
         paired = counterpart in view.models
-        baseline.set_data(*((places, table[counterpart].to_numpy()) if paired else ([], [])))
+        baseline.set_data(places, table.reindex(columns=[counterpart]).to_numpy().ravel())
         own.set_data(places, table[label].to_numpy())
         for line in (own, key.get_lines()[0]):
             line.set_color(KIND_COLOURS[model.covariates])

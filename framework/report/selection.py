@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from coxbench.report.plots import KIND_COLOURS, boxes, log_axis, model_rows, series_style
+from coxbench.report.plots import KIND_COLOURS, boxes, log_ticks, model_rows, series_style
 from coxbench.report.style import FAINT, inches, short
-from coxbench.report.view import Exhibit, View, step_changes
+from coxbench.report.view import Exhibit, View, has_pathways, step_changes
 from coxbench.study.records import Fit
 
 _PANELS = 3
@@ -33,11 +33,12 @@ def complexity(view: View) -> Iterator[Exhibit]:
     for ax, name in zip(axes, names, strict=True):
         values = [pd.to_numeric(table.get(name, []), errors="coerce") for table in chosen.values()]
         finite = [value for found in values for value in found if math.isfinite(value)]
-        if finite and 0 < 30 * min(finite) < max(finite):
-            ax.set_xscale("log")
+        low, high = min(finite, default=0), max(finite, default=0)
+        if wide := low >= 0 and high > 30 * (low or 1):
+            ax.set_xscale("log" if low else "symlog")
         boxes(ax, rows, values, colours)
-        if ax.get_xscale() == "log":
-            log_axis(ax)
+        if wide:
+            log_ticks(ax)
         ax.set_xlabel(short(name, 20))
     last.hlines(rows, 0, 100, colors=FAINT, linewidth=1)
     last.scatter(100 * np.array(no_genes), rows, c=colours, s=30, zorder=3, clip_on=False)
@@ -47,7 +48,8 @@ def complexity(view: View) -> Iterator[Exhibit]:
             "label": list(fits),
             "share_without_genes": no_genes,
             "median_genes": [
-                pd.Series([fit.n_selected for fit in found], dtype=float).median() for found in fits.values()
+                pd.Series([fit.n_selected for fit in found], dtype=float).quantile(0.5, "nearest")
+                for found in fits.values()
             ],
         }
     ).join(pd.DataFrame([_quartiles(table) for table in chosen.values()]))
@@ -88,8 +90,12 @@ def _typical(item: tuple[Any, pd.Series]) -> str:
     name, values = item
     if values.dtype.kind not in "iuf" or values.isna().all():
         return f"{name} mostly {Counter(map(str, values)).most_common(1)[0][0]}"
-    first, median, third = (f"{float(f'{value:.3g}'):,g}".replace("inf", "∞") for value in _nearest_quartiles(values))
+    first, median, third = map(_brief, _nearest_quartiles(values))
     return f"{name} {median}" + (f" ({first} to {third})" if first != third else "")
+
+
+def _brief(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= value < 1e7 else f"{value:.3g}".replace("inf", "∞")
 
 
 def gene_stability(view: View) -> Iterator[Exhibit]:
@@ -100,7 +106,9 @@ def gene_stability(view: View) -> Iterator[Exhibit]:
         and any(0 < (fit.n_selected or 0) < view.cohort.genes for fit in fits)
     }
     about = "The share of training sets in which a gene got a weight, for the models that keep a short list of genes."
-    yield from _stability(view, lists, "gene", about)
+    # Pathway models name genes where the others name probes, so the two do not share a figure.
+    on_columns = [label for label in lists if not has_pathways(view.models[label])]
+    yield from _stability(view, lists, "gene", about, on_columns)
 
 
 def pathway_stability(view: View) -> Iterator[Exhibit]:
@@ -110,7 +118,7 @@ def pathway_stability(view: View) -> Iterator[Exhibit]:
         if "shuffle" not in step_changes(model)
     }
     about = f"The share of training sets in which a gene set ranked among the first {_TOP_SETS}."
-    yield from _stability(view, lists, "pathway", about)
+    yield from _stability(view, lists, "pathway", about, list(lists))
 
 
 def _leading_sets(fit: Fit) -> list[str]:
@@ -135,7 +143,9 @@ def overlap(lists: list[list[str]]) -> float:
     return float((shared[either > 0] / either[either > 0]).mean())
 
 
-def _stability(view: View, lists: dict[str, list[list[str]]], noun: str, about: str) -> Iterator[Exhibit]:
+def _stability(
+    view: View, lists: dict[str, list[list[str]]], noun: str, about: str, drawn: list[str]
+) -> Iterator[Exhibit]:
     lists = {label: found for label, found in lists.items() if len(found) > 1 and any(found)}
     if not lists:
         return
@@ -146,7 +156,7 @@ def _stability(view: View, lists: dict[str, list[list[str]]], noun: str, about: 
         for label, found in counts.items()
         for name, count in found.most_common(100)
     ]
-    featured = view.featured(list(lists))
+    featured = view.featured([label for label in drawn if label in lists] or list(lists))
     shares = pd.DataFrame({label: pd.Series(counts[label]) / len(lists[label]) for label in featured}).fillna(0)
     shares = shares.loc[shares.sum(axis=1).nlargest(_FEATURES_DRAWN).index]
     key = [short(label, 30) for label in featured]
@@ -160,7 +170,7 @@ def _stability(view: View, lists: dict[str, list[list[str]]], noun: str, about: 
         for position, (label, nudge) in enumerate(zip(featured, nudges, strict=True))
     ]
     ax.legend(dots, key, loc="upper left", bbox_to_anchor=(1.02, 1), labelspacing=0.8, handletextpad=0.2)
-    ax.set(xlim=(0, 100), xlabel="% of splits   steadier →")
+    ax.set(xlim=(0, 100), xlabel="% of splits (higher is steadier)")
     shown = pd.DataFrame(
         {
             "Model": list(lists),

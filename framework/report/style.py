@@ -41,7 +41,9 @@ _SETTINGS: Any = {
     "axes.titlelocation": "left",
     "axes.titley": 1.0,  # spares measuring every label to place the title
     "axes.formatter.useoffset": False,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": f"cycler(color={PALETTE})",
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "grid.color": "#eceff2",
     "xtick.color": MUTED,
     "ytick.color": MUTED,
@@ -77,7 +79,7 @@ def new_figure(
     gap: float = 0.8,
 ) -> tuple[Figure, list[Axes]]:
     """Panels side by side. All sizes are inches: fixed margins draw several times faster than a layout engine."""
-    figure = Figure((width, height), layout="none")
+    figure = Figure((width, height))
     each = (width - left - right - gap * (panels - 1)) / panels
     starts = (left + panel * (each + gap) for panel in range(panels))
     tall = (height - top - bottom) / height

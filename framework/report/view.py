@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from coxbench import registry
 from coxbench.errors import CoxbenchError
+from coxbench.metrics import Prediction
 from coxbench.report.comparison import Comparison
 from coxbench.report.scores import Scores
 from coxbench.report.style import PALETTE
@@ -48,11 +49,17 @@ class View:
     def fits(self, label: str) -> list[Fit]:
         return [fit for fit in self.models[label].fits.values() if fit.ok]
 
+    @cached_property
+    def predictions(self) -> dict[str, list[Prediction]]:
+        """By label, in the order of `fits`."""
+        return {label: [self.cohort.prediction(fit) for fit in self.fits(label)] for label in self.labels}
+
     def featured(self, among: list[str]) -> list[str]:
-        """As many as colours tell apart: the reference and its baseline, then the best, before any control."""
+        """As many as colours tell apart: the reference and its baseline, then the best. Controls stay grey."""
         baseline = self.reference and self.scores.models.at[self.reference, "baseline"]
-        plain = [label for label in self.scores.ranking.index if not step_changes(self.models[label])]
-        ranked = dict.fromkeys([self.reference, baseline, *plain, *self.scores.ranking.index])
+        ranking = [label for label in self.scores.ranking.index if label in among]
+        plain = [label for label in ranking if not step_changes(self.models[label])]
+        ranked = dict.fromkeys([self.reference, baseline, *(plain or ranking)])
         return [str(label) for label in ranked if label in among][: len(PALETTE)]
 
     @cached_property
