@@ -83,7 +83,7 @@ class CohortEstimator(BaseEstimator):
 
         def encode() -> tuple[ClinicalEncoding, Training]:
             encoding, z = ClinicalEncoding.learn(table, [] if covariates == "genomic" else clinical)
-            return encoding, Training(z, encoding.names, genes, scaling.names, outcome, self.ties)
+            return encoding, Training(z, encoding.names, genes, scaling.names, outcome, self.ties, scaling.scale)
 
         mapping = None if gene_map is None else frozenset(gene_map.items())
         scaling, genes = shared(scale_genes, (X,), (tuple(clinical), with_genes, self.standardize, mapping))

@@ -18,6 +18,7 @@ _METHODS: dict[str, str] = {
     "elastic_net": "ElasticNet",
     "forest": "Forest",
     "boosting": "Boosting",
+    "bayes_ridge": "BayesRidge",
 }
 
 
