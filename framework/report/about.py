@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -139,17 +140,18 @@ def recipe(study: Study) -> dict[str, list[str]]:
 
 
 def settings(view: View) -> Iterator[Exhibit]:
-    rows = [
-        (
-            model.label,
-            model.method,
-            model.covariates,
-            ", ".join(f"{key}={value}" for key, value in model.settings.items()),
-        )
-        for model in view.cohort.models
-    ]
-    if not any(model.settings or not model.label.startswith(model.method) for model in view.cohort.models):
-        return
-    data = pd.DataFrame(rows, columns=["Model", "Method", "Covariates", "Settings"])
-    data["Settings"] = [text if len(text) < 300 else f"{text[:300]}…" for text in data["Settings"]]
-    yield Exhibit("models", "The models", "Settings that are not listed were at their defaults.", data, shown=data)
+    models = view.cohort.models
+    if any(model.settings or not model.label.startswith(model.method) for model in models):
+        rows = [(model.label, model.method, model.covariates, _listed(model.settings)) for model in models]
+        data = pd.DataFrame(rows, columns=["Model", "Method", "Covariates", "Settings"])
+        yield Exhibit("models", "The models", "Settings that are not listed were at their defaults.", data, shown=data)
+
+
+def _listed(given: dict[str, Any]) -> str:
+    """A long list or mapping, such as folds or weights, may have an entry for each patient."""
+    return ", ".join(
+        f"{name}=({len(value):,} entries)"
+        if isinstance(value, list | dict) and len(str(value)) > 60
+        else f"{name}={value}"
+        for name, value in given.items()
+    )

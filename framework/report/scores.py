@@ -58,6 +58,8 @@ class Scores:
 
 
 def by_cohort(results: pd.DataFrame) -> list[Scores]:
+    if "status" in results and "deviance" not in results and (results["status"] == "failed").all():
+        results = results.assign(deviance=float("nan"))
     if lacking := [column for column in _NEEDED if column not in results]:
         raise CoxbenchError(f"The results have no column {some(lacking)}. Give what run_study returns, or a folder.")
     if results.empty:
