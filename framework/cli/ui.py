@@ -12,15 +12,11 @@ from urllib.parse import urlencode
 
 from coxbench.cli.config import compose
 from coxbench.errors import CoxbenchError
-from coxbench.study.mlflow_client import NO_TELEMETRY, database_uri, open_experiment, server_uri
+from coxbench.study.mlflow_client import NO_TELEMETRY, SAVED_VIEW, database_uri, open_experiment, server_uri
 
 HOST = "127.0.0.1"
 
-_RUNS_TABLE = {
-    "workflowType": "machine_learning",
-    "orderByKey": "metrics.`median/deviance`",
-    "orderByAsc": "true",
-}
+_RUNS_TABLE = {"workflowType": "machine_learning", "viewStateShareKey": SAVED_VIEW}
 
 
 def main(arguments: list[str]) -> int:

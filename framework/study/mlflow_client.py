@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 NO_TELEMETRY = {"MLFLOW_DISABLE_TELEMETRY": "true"}
 
+SAVED_VIEW = "coxbench"  # the runs table with our columns, as MLflow's Share button would store it
+
 _UNLESS_SET = {
     "MLFLOW_LOGGING_LEVEL": "WARNING",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",

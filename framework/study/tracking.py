@@ -20,7 +20,7 @@ import pandas as pd
 from coxbench.data.export import write_csv
 from coxbench.errors import CoxbenchError
 from coxbench.study.identity import digest
-from coxbench.study.mlflow_client import experiment_name, open_experiment, server_uri, tracking_uri
+from coxbench.study.mlflow_client import SAVED_VIEW, experiment_name, open_experiment, server_uri, tracking_uri
 from coxbench.study.results import CohortResults, ModelResults, Study
 from coxbench.study.scoring import reason_for
 from coxbench.study.store import Store
@@ -30,6 +30,14 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 Steps = dict[tuple[str, int], float]
+
+# Without a saved view, MLflow's table shows no metric at all.
+_COLUMNS = ("median/deviance", "median/cindex", "median/selected_genes", "median/seconds", "splits_ok", "splits_failed")
+_VIEW = {
+    "orderByKey": "metrics.`median/deviance`",
+    "orderByAsc": True,
+    "selectedColumns": [f"metrics.`{name}`" for name in _COLUMNS],
+}
 
 
 def track(study: Study, store: Store, files: Sequence[Path] = (), *, patient_rows: bool = False) -> None:
@@ -70,6 +78,7 @@ class _Mirror:
                 run_ids.discard(self._update_run(earlier, cohort, model, own, patient_rows))
         for outdated in run_ids:
             self.client.delete_run(outdated)
+        self.client.set_experiment_tag(self.experiment, f"mlflow.sharedViewState.{SAVED_VIEW}", json.dumps(_VIEW))
 
     def _runs(self) -> Iterator["Run"]:
         query, token = f"tags.`coxbench.study` = '{self.study_id}'", None
