@@ -18,7 +18,7 @@ def gain(view: View) -> Iterator[Exhibit]:
     genes = view.genes[view.genes["splits"] > 0]
     if genes.empty:
         return
-    figure, (ax,), rows = model_rows(list(genes["label"]), right=1.75, top=0.3)
+    figure, (ax,), rows = model_rows(list(genes["label"]), right=1.9, top=0.3)
     colours = [BLUE if primary or not genes["primary"].any() else MUTED for primary in genes["primary"]]
     ax.axvline(0, color=INK, linewidth=0.9)
     ax.hlines(rows, genes["low"], genes["high"], colors=colours, linewidth=2.2)
@@ -104,7 +104,7 @@ def metrics(view: View) -> Iterator[Exhibit]:
 def cost(view: View) -> Iterator[Exhibit]:
     if len(view.labels) < 2:
         return
-    data = pd.DataFrame({"deviance": view.scores.ranking, "seconds": view.scores["seconds"].median()})
+    data = pd.DataFrame({"deviance": view.scores.ranking, "seconds": view.scores["seconds"].mean()})
     data = data.loc[view.scores.ranking.index]
     key = [f"{number}. {short(label, 58)}" for number, label in enumerate(data.index, 1)]
     lines = sum(entry.count("\n") + 1 for entry in key)
@@ -119,7 +119,7 @@ def cost(view: View) -> Iterator[Exhibit]:
     ax.set_xscale("log")
     log_ticks(ax)
     ax.grid()
-    ax.set(xlabel="Median seconds for one tuned fit (lower is better)", ylabel=BETTER[False].format("Median deviance"))
+    ax.set(xlabel="Mean seconds for one tuned fit (lower is better)", ylabel=BETTER[False].format("Median deviance"))
     ax.text(1.04, 1, "\n".join(key), transform=ax.transAxes, va="top", linespacing=1.35)
-    caption = "The models of one split share some work, which is counted for the first that needs it."
+    caption = "The models of one split share some work, so each takes longer when it is run alone."
     yield Exhibit("time", "Accuracy against time taken", caption, data.rename_axis("label").reset_index(), figure)

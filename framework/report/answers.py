@@ -92,7 +92,7 @@ def _certainty(scores: Scores, lead: Any, tested: int) -> str:
     if lead.verdict != Verdict.UNSURE:
         return sentence
     if 1 / lead.splits > scores.test_to_train / 5:
-        return f"{sentence} More splits would narrow the interval."
+        return f"{sentence} Few splits make for a wide interval."
     return (
         f"{sentence} This cohort is too small to be sure: more patients would narrow the interval, more splits hardly."
     )

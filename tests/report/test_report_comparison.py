@@ -51,7 +51,7 @@ def test_holm_steps_down_and_skips_what_was_not_tested():
         (changes(-3), "genes add", "The genes add to the clinical model."),
         (changes(-0.8), "cannot tell", "help in most splits"),
         (changes(-0.8), "cannot tell", "too small to be sure"),
-        (changes(0.2, splits=5), "cannot tell", "More splits would narrow"),
+        (changes(0.2, splits=5), "cannot tell", "Few splits"),
         (changes(3), "genes hurt", "make the clinical model worse"),
         (np.full(50, -1e-9), "no genes chosen", "made no use of the genes"),
         (np.array([-20.0]), "not tested", "at least two splits"),
