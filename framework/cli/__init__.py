@@ -1,5 +1,7 @@
 """The `coxbench` command. Each subcommand is a module here with a `main(arguments)` that returns its exit status."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -38,6 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"coxbench {version('coxbench')}")
         return 0
     show_messages()
+    atexit.register(gc.freeze)  # searching the libraries for garbage on the way out is a quarter of a short command
     try:
         if name not in COMMANDS:
             raise CoxbenchError(f"There is no command {name!r}. {suggest(name, COMMANDS)}")

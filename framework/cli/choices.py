@@ -7,7 +7,7 @@ from typing import Any
 
 from coxbench import registry
 from coxbench.cli.config import Config, as_list
-from coxbench.errors import CoxbenchError, suggest
+from coxbench.errors import CoxbenchError, some, suggest
 from coxbench.models.base import make_method
 from coxbench.study import DEFAULT_METHOD
 from coxbench.study.lineup import Request
@@ -72,6 +72,8 @@ def check_parameters(configs: Sequence[Config]) -> None:
         registry.entry("method", min(methods)).check_parameters(given, known)
     for name in given.difference(known):
         raise CoxbenchError(f"None of these methods has a parameter {name!r}. {suggest(name, known)}")
+    if "tuner" not in known and any(config.get("tuner") == "optuna" for config in configs):
+        raise CoxbenchError(f"tuner=optuna has nothing to tune in {some(sorted(methods))}. Choose another method=.")
 
 
 def _offered(config: Config) -> dict[str, Any]:

@@ -18,11 +18,12 @@ from coxbench.cli.conclude import conclude
 from coxbench.cli.config import CommandLine, Config, add_plugins, as_plain
 from coxbench.data.cohort import Cohort, load_dataset
 from coxbench.errors import CoxbenchError
+from coxbench.study.enrolment import register
 from coxbench.study.identity import digest
 from coxbench.study.lineup import NoCovariates, build_model, match_gene_sets
 from coxbench.study.mlflow_client import server_uri
 from coxbench.study.plan import Plan, Protocol, make_plan
-from coxbench.study.runner import Resources, failures, fit_missing, gather, missing_work, register
+from coxbench.study.runner import Resources, check_primary, failures, fit_missing, gather, missing_work
 from coxbench.study.store import Store
 from coxbench.study.tracking import track
 
@@ -95,9 +96,7 @@ class Session:
         sentences, at_fault = failures(study, {key for plan in self.plans for key in plan.estimators})
         for sentence in sentences:
             log.warning("%s", sentence)
-        for cohort in study.cohorts if self.config["primary"] else ():
-            if cohort.primary == self.config["primary"] and not cohort.primary_model:
-                log.warning("primary=%s names no single combined model of %s.", cohort.primary, cohort.name)
+        check_primary(study, self.config["primary"])
         if at_fault:
             self.problems.append("Some fits failed or are missing. The same command tries them again, and only them.")
         print(f"\nResults: {Path(self.config['output']) / 'results.csv'}")

@@ -10,11 +10,12 @@ import pandas as pd
 from coxbench.data.cohort import Cohort
 from coxbench.errors import CoxbenchError
 from coxbench.study import DEFAULT_METHOD
+from coxbench.study.enrolment import register
 from coxbench.study.identity import describe
 from coxbench.study.lineup import Request, build_model, match_gene_sets
 from coxbench.study.plan import Protocol, make_plan
 from coxbench.study.results import Study
-from coxbench.study.runner import Resources, failures, fit_missing, gather, register
+from coxbench.study.runner import Resources, check_primary, failures, fit_missing, gather
 from coxbench.study.store import Store
 from coxbench.study.tracking import track
 
@@ -23,7 +24,7 @@ log = logging.getLogger("coxbench")
 
 def run_study(
     cohort: Cohort,
-    methods: str | Iterable[Any] | Mapping[str, Any] = ("clinical", DEFAULT_METHOD),
+    methods: str | Iterable[Any] | Mapping[str, Any] | None = None,
     *,
     covariates: str | Sequence[str] | None = None,
     splits: int | str = Protocol.splits,
@@ -42,7 +43,7 @@ def run_study(
 ) -> pd.DataFrame:
     """Fit each method on the same training sets and score it on the test sets.
 
-    methods: names or estimators, or a mapping from label to either.
+    methods: names or estimators, or a mapping from label to either. By default, the default method and its baseline.
     covariates: `genomic`, `combined`, `clinical`, or a list of them. An estimator's own setting wins.
     output: the folder for the store, results.csv and MLflow. Without it nothing is written.
     The other arguments are the command line's options of the same names.
@@ -62,12 +63,15 @@ def run_study(
     resources = Resources(workers=workers, cluster=cluster, time_limit=time_limit)
     plan, store = make_plan(cohort, protocol), Store(output)
     provenance = {"command": "coxbench.run_study", "config": describe(vars(protocol), code=False)}
-    for label, method in _labelled(methods):
+    for label, method in _labelled(DEFAULT_METHOD if methods is None else methods):
         for kind in [covariates] if covariates is None or isinstance(covariates, str) else covariates:
             request = Request(method, label=label, covariates=kind, offered={"ties": ties} if ties else {})
             if label and not (covariates is None or isinstance(covariates, str)):
                 request.label_shows = {"covariates"}
-            plan.add(build_model(request, plan.cohort), provenance)
+            model = build_model(request, plan.cohort)
+            if methods is None and model.baseline:
+                plan.add(model.baseline, provenance)
+            plan.add(model, provenance)
     if not plan.models:
         raise CoxbenchError("A study needs at least one method.")
     match_gene_sets(plan.estimators.values(), cohort)
@@ -82,9 +86,10 @@ def run_study(
                 log.warning("%s", error)
     for sentence in failures(study, set(plan.estimators))[0]:
         log.warning("%s", sentence)
+    check_primary(study, primary)
     (ours,) = (found for found in study.cohorts if found.id == plan.record.id)
     ours.models = [model for model in ours.models if any(model.id == asked.id for asked in plan.models)]
-    return Study(study.output, [ours]).results
+    return Study(study.output, [ours]).results.query(f"split < {plan.splits}").reset_index(drop=True)
 
 
 def _labelled(methods: str | Iterable[Any] | Mapping[str, Any]) -> list[tuple[str | None, Any]]:

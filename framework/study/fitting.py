@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numba.core.event import install_timer
 
 from coxbench.data.cohort import Cohort
 from coxbench.data.outcome import Outcome
@@ -68,14 +69,14 @@ def _seeded(estimator: Any, seed: int, folds: Callable[[int], Any]) -> Any:
 
 
 def _fitted(fit: Fit, estimator: Any, X: pd.DataFrame, y: Outcome, X_test: pd.DataFrame) -> Fit:
-    start = time.perf_counter()
-    estimator.fit(X, y)
-    if fit.test_rows:
-        risk = np.asarray(estimator.predict(X_test), dtype=float)
-        if not np.isfinite(risk).all():
-            raise CoxbenchError("The method returned a missing or infinite risk score.")
-        fit.risk = risk.tolist()
-    fit.seconds = round(time.perf_counter() - start, 6)
+    start, compiling = time.perf_counter(), list[float]()
+    with install_timer("numba:compiler_lock", compiling.append):  # once a process, so no method's own cost
+        estimator.fit(X, y)
+        risk = np.asarray(estimator.predict(X_test) if fit.test_rows else [], dtype=float)
+    fit.seconds = round(time.perf_counter() - start - sum(compiling), 6)
+    if not np.isfinite(risk).all():
+        raise CoxbenchError("The method returned a missing or infinite risk score.")
+    fit.risk = risk.tolist()
     if fit.test_rows and hasattr(estimator, "component_scores"):
         fit.components = np.asarray(estimator.component_scores(X_test)).tolist()
     selected = None if estimator.coef_ is None else [str(gene) for gene in estimator.selected_]

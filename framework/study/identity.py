@@ -1,12 +1,16 @@
 """Digests of settings and code. Equal digests mean that a stored result may be reused."""
 
+import ast
+import dis
 import hashlib
 import inspect
 import json
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -84,20 +88,21 @@ def _code_behind(thing: type | FunctionType) -> Iterator[Any]:
                 if inspect.isfunction(member) or not name.startswith(("__", "_abc", "set_")):
                     yield name, getattr(member, "fget", member)
     elif local:
-        used = {name: thing.__globals__.get(name) for name in _names_in(thing.__code__)}
+        used = {name: thing.__globals__.get(name) for name in _names_in(thing.__code__, "LOAD_GLOBAL", "LOAD_NAME")}
         closure = inspect.getclosurevars(thing).nonlocals
-        yield from (thing.__code__, thing.__defaults__, thing.__kwdefaults__, used, closure)
+        imported = _sources_digest(_own_sources(_names_in(thing.__code__, "IMPORT_NAME")))
+        yield from (thing.__code__, thing.__defaults__, thing.__kwdefaults__, used, closure, imported)
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _names_in(code: CodeType, *operations: str) -> Iterator[str]:
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname in operations)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from _names_in(constant, *operations)
 
 
 def module_code(name: str) -> str:
-    """The digest of a module's whole package or, for a loose file, of it and the loose files it imports."""
+    """The digest of a module's whole package, or of a loose file, with all of the user's own that it imports."""
     package = name.partition(".")[0]
     file = getattr(sys.modules.get(name), "__file__", None)
     if package in sys.stdlib_module_names or not file:
@@ -108,27 +113,44 @@ def module_code(name: str) -> str:
         return digest([fitting_code(), framework_code("metrics")])
     if package == "coxbench":
         return _files_digest(Path(file).parent)
-    return digest(sorted(map(_files_digest, _sources(sys.modules[name], set()))))
+    top = Path(getattr(sys.modules.get(package), "__file__", None) or file)
+    return _sources_digest([top.parent if top.name == "__init__.py" else top])
 
 
-def _sources(module: ModuleType, found: set[Path]) -> set[Path]:
-    top = sys.modules.get(module.__name__.partition(".")[0], module)
-    file = Path(getattr(top, "__file__", None) or module.__file__ or "")
-    source = file.parent if file.name == "__init__.py" else file
-    if source not in found:
-        found.add(source)
-        for member in list(vars(module).values()):
-            home = inspect.getmodule(member) if callable(member) or inspect.ismodule(member) else None
-            if home and _is_users_own(home):
-                _sources(home, found)
-    return found
+def _sources_digest(sources: Iterable[Path]) -> str:
+    found = list(sources)
+    for source in found:  # grows as it is read
+        found += [imported for imported in _imported_by(source) if imported not in found]
+    return digest(sorted(map(_files_digest, found)))
 
 
-def _is_users_own(module: ModuleType) -> bool:
-    file = getattr(module, "__file__", None)
-    if not file or module.__name__.partition(".")[0] in ("coxbench", "__main__"):
-        return False
-    return not any(Path(file).is_relative_to(sysconfig.get_path(key)) for key in ("stdlib", "purelib", "platlib"))
+@cache
+def _imported_by(source: Path) -> set[Path]:
+    """From the text, since neither a constant nor an import inside a function leaves a trace in the module."""
+    names: list[str] = []
+    for file in () if _is_installed(source) else _python_files(source):
+        with suppress(SyntaxError):
+            for node in ast.walk(ast.parse(file.read_bytes())):
+                if isinstance(node, ast.Import):
+                    names += [alias.name for alias in node.names]
+                elif isinstance(node, ast.ImportFrom) and not node.level:
+                    names.append(node.module or "")
+    return _own_sources(names)
+
+
+def _own_sources(modules: Iterable[str]) -> set[Path]:
+    """The files and package folders of these modules, leaving out the installed ones."""
+    places: list[str] = []
+    for package in {name.partition(".")[0] for name in modules} - {"", "coxbench", "__main__"}:
+        with suppress(ValueError):  # a module made at run time has no spec
+            if spec := find_spec(package):
+                places += spec.submodule_search_locations or ([spec.origin or ""] if spec.has_location else [])
+    return {path for path in map(Path, places) if not _is_installed(path)}
+
+
+def _is_installed(path: Path) -> bool:
+    in_standard_library = path.is_relative_to(sysconfig.get_path("stdlib"))
+    return in_standard_library or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 
 
 def imported_by_name(things: Iterable[Any]) -> set[str]:
@@ -145,15 +167,22 @@ def framework_code(*parts: str) -> list[str]:
 
 def fitting_code() -> list[str]:
     """Of all that stands between a cohort and a fit, beside the method itself."""
-    return framework_code("models", "data/gene_ids.py", "data/gene_sets.py", "study/splits.py", "study/fitting.py")
+    data = (f"data/{name}.py" for name in ("expression", "gene_ids", "gene_sets", "outcome"))
+    return framework_code("models", *data, "study/splits.py", "study/fitting.py")
 
 
 def forget_code() -> None:
     """Each study reads the code afresh, as its workers will, however long this process has lived."""
     _files_digest.cache_clear()
+    _imported_by.cache_clear()
 
 
 @cache
 def _files_digest(path: Path) -> str:
+    return digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in _python_files(path)])
+
+
+def _python_files(path: Path) -> list[Path]:
     files = sorted(path.rglob("*.py")) if path.is_dir() else [path]
-    return digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file()])
+    # Editors and notebooks keep their backups in hidden files and folders.
+    return [file for file in files if file.is_file() and "/." not in f"/{file.relative_to(path.parent).as_posix()}"]

@@ -51,10 +51,14 @@ class Request:
 
 @dataclass(kw_only=True)
 class Model:
-    """An unfitted estimator and its names. `named` says that the label is the user's own."""
+    """An unfitted estimator and its names. `named` says that the label is the user's own.
+
+    kind: the class that the method's author wrote, inside any wrapper.
+    """
 
     id: str
     estimator: Any
+    kind: type
     method: str
     covariates: str
     settings: dict[str, Any]
@@ -67,25 +71,29 @@ class Model:
 def build_model(request: Request, cohort: Cohort) -> Model:
     name, method, step = _unwrapped(request)
     covariates = _covariates(method, request.covariates, cohort)
-    clinical = list(cohort.clinical) if method.clinical is None else method.clinical
+    named = [method.clinical] if isinstance(method.clinical, str) else method.clinical
+    # Columns of its own choice must be the baseline's too, or their gain would be credited to the genes.
+    own = {} if named is None or set(named) == set(cohort.clinical) else {"clinical": list(named)}
+    clinical = own.get("clinical", list(cohort.clinical))
     estimator = method.set_params(covariates=covariates, clinical=clinical)
     settings: dict[str, Any] = {}
     if step is not None and covariates != "clinical":
         estimator, settings = _with_pathways(method, step)
-    settings = _settings(request, method) | settings
+    settings = _settings(request, method) | settings | describe(own)
     if isinstance(estimator, PathwayMethod):
         # From here on the sets count by their content, and travel to the workers.
         estimator.set_params(gene_sets=load_gene_sets(estimator.gene_sets))
     return Model(
-        id=digest([name, covariates, describe(list(clinical)), settings]),
+        id=digest([name, covariates, describe(clinical), settings]),
         estimator=estimator,
+        kind=_kind(method),
         method=name,
         covariates=covariates,
         settings=settings,
         label=_label(request, name, ({"covariates": covariates} if method.uses_genes else {}) | settings),
         named=bool(request.label),
         whole=request.whole,
-        baseline=build_model(_without_genes(request, method), cohort) if covariates == "combined" else None,
+        baseline=build_model(_without_genes(request, method, own), cohort) if covariates == "combined" else None,
     )
 
 
@@ -99,7 +107,7 @@ def match_gene_sets(estimators: Iterable[Any], cohort: Cohort) -> None:
 
 def _unwrapped(request: Request) -> tuple[str, Any, Mapping[str, Any] | None]:
     """The method's name, a copy of it with its parameters set, and the options of its pathway step."""
-    asked, step = request.method, request.pathways
+    asked, step = request.method() if isinstance(request.method, type) else request.method, request.pathways
     if isinstance(asked, PathwayModel):
         outer = asked.get_params(deep=False)
         step = {name: outer[name] for name in _PATHWAY_OPTIONS}
@@ -141,14 +149,18 @@ def _with_pathways(method: Any, options: Mapping[str, Any]) -> tuple[Any, dict[s
     return wrapped, {"pathways": describe(wrapped.gene_sets, code=False)} | changed
 
 
-def _without_genes(request: Request, method: Any) -> Request:
+def _without_genes(request: Request, method: Any, columns: dict[str, Any]) -> Request:
     if not method.shrinks_clinical:
-        return Request("clinical", offered={"ties": method.ties})
+        return Request("clinical", parameters=columns, offered={"ties": method.ties})
     return replace(request, label=None, whole=False, parameters={**request.parameters, "covariates": "clinical"})
 
 
+def _kind(method: Any) -> type:
+    return type(method.estimator if isinstance(method, Adapter) else method)
+
+
 def _registered_name(method: Any) -> str:
-    kind = type(method.estimator if isinstance(method, Adapter) else method)
+    kind = _kind(method)
     spelt = f"{kind.__module__}:{kind.__qualname__}"
     names = (name for name, entry in registry.entries("method").items() if entry.thing in (kind, spelt))
     return next(names, kind.__name__)
@@ -173,7 +185,8 @@ def _changed(estimator: Any) -> dict[str, Any]:
             name: describe(estimator.get_params()[name], code=False) for name in estimator.fixed
         }
     for name, value in describe(estimator.get_params(deep=False), code=False).items():
-        if name not in hidden and (name not in declared or value != describe(declared[name].default, code=False)):
+        # In a list, a default of NaN equals itself.
+        if name not in hidden and not (name in declared and value in [describe(declared[name].default, code=False)]):
             changed[name] = value
     return changed
 

@@ -61,6 +61,7 @@ class Plan:
             baseline_id=model.baseline.id if model.baseline else None,
             splits=self.splits,
             whole=model.whole,
+            code=digest([_shared_code(), describe(model.kind)]),
             position=[time.time(), len(self.models)],
             provenance=provenance | {"versions": versions()},
         )
@@ -76,9 +77,7 @@ class Plan:
 
     @cached_property
     def _common_key(self) -> str:
-        # NumPy may change its random streams, and fits on two kinds of split must never be paired.
-        first_test_set = self.design.rows(self.cohort, 0)[1].tolist()
-        return digest([self.record.digest, asdict(self.design), first_test_set, fitting_code()])
+        return digest([self.record.digest, asdict(self.design), self.record.draw, _shared_code()])
 
     def wanted(self) -> dict[int, list[str]]:
         """The keys of the models to fit on each split."""
@@ -123,8 +122,14 @@ def make_plan(cohort: Cohort, protocol: Protocol, source: dict[str, Any] | None 
         horizons=scorer.horizons,
         metrics=describe(scorer.options, code=False),
         primary=protocol.primary or "",
+        draw=digest(design.rows(cohort, 0)[1].tolist())[:8],
     )
     return Plan(cohort, design, splits, Scoring(scorer, cohort.y), record)
+
+
+def _shared_code() -> list[Any]:
+    """A release stands for the built-in methods that a plugin may call. Optuna's decides its trials."""
+    return [fitting_code(), versions()["coxbench"], versions()["optuna"]]
 
 
 def _listed(metrics: str | Iterable[str] | None) -> list[str]:

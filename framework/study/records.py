@@ -55,11 +55,13 @@ class ModelRecord:
     """A method with its settings, on one cohort.
 
     id: stands for the method and its settings. It outlives a change of code, which `key` does not.
+    code: the digest of the code that fits it, which all settings of one method share.
     settings: the parameters that differ from the method's defaults.
     baseline_id: for a combined model, the `id` of its counterpart without genes.
     splits: how many were asked for. `whole` says that it is also fitted on the whole cohort.
     position: sorts models as they were first asked for.
     provenance: `command`, `config` and `versions` of the last run that asked for this model.
+    outdated: its method has since been run with other code.
     """
 
     id: str
@@ -73,6 +75,8 @@ class ModelRecord:
     whole: bool
     position: list[float]
     provenance: dict[str, Any]
+    code: str = ""
+    outdated: bool = False
 
 
 @dataclass
@@ -86,6 +90,7 @@ class CohortRecord:
     clinical: each covariate's levels, or None for a numeric one.
     metrics: each metric's options.
     primary: the method or label whose comparison was named in advance.
+    draw: the digest of the first test set. NumPy may change its random streams, and so the splits of a seed.
     """
 
     id: str
@@ -102,6 +107,7 @@ class CohortRecord:
     horizons: list[float]
     metrics: dict[str, dict[str, Any]]
     primary: str
+    draw: str = ""
 
     @cached_property
     def y(self) -> Outcome:

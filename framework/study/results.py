@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,8 @@ from coxbench.study.store import Store
 
 LEADING_COLUMNS = ["dataset", "method", "covariates", "label", "split", "status", "reason", "seconds"]
 TRAILING_COLUMNS = ["separation", "n_train", "n_test", "baseline", "primary"]
+
+_OUTDATED = " [earlier code]"
 
 
 @dataclass(eq=False)
@@ -53,7 +55,7 @@ class CohortResults(CohortRecord):
     def primary_model(self) -> ModelResults | None:
         """The combined model named in advance: by its label, or else the method at its defaults."""
         combined = [model for model in self.models if model.covariates == "combined"]
-        named = [model for model in combined if model.label == self.primary]
+        named = [model for model in combined if model.label.removesuffix(_OUTDATED) == self.primary]
         of_method = [model for model in combined if model.method == self.primary]
         plain = [model for model in of_method if not model.settings or len(of_method) == 1]
         return next(iter(named + plain), None)
@@ -73,7 +75,7 @@ class Study:
     def results(self) -> pd.DataFrame:
         """The table behind results.csv: a row for each dataset, model and split."""
         rows: list[dict[str, Any]] = []
-        metrics: dict[str, None] = {}
+        metrics = {"deviance": None}
         complexities: set[str] = set()
         for cohort in sorted(self.cohorts, key=lambda cohort: cohort.name):
             for model in sorted(cohort.models, key=lambda model: (model.method, model.covariates, model.label)):
@@ -105,18 +107,24 @@ def open_study(output: str | os.PathLike[str]) -> Study:
 
 def read_study(store: Store) -> Study:
     cohorts = [
-        CohortResults(**asdict(record), models=[_with_fits(store, model) for model in store.models(record)])
-        for record in store.cohorts()
+        CohortResults(**vars(record), models=_with_fits(store, store.models(record))) for record in store.cohorts()
     ]
     cohorts = sorted((cohort for cohort in cohorts if cohort.models), key=lambda c: c.models[0].position)
     _tell_apart(cohorts)
     return Study(store.output, cohorts)
 
 
-def _with_fits(store: Store, model: ModelRecord) -> ModelResults:
-    fits = {split: fit for split in range(model.splits) if (fit := store.fit(model.key, split))}
-    whole_fit = store.fit(model.key, WHOLE_COHORT) if model.whole else None
-    return ModelResults(**vars(model), fits=fits, whole_fit=whole_fit)
+def _with_fits(store: Store, models: list[ModelRecord]) -> list[ModelResults]:
+    found = []
+    for model in models:
+        # A short run of one method must not take the baseline's later splits away from another.
+        needed = max(other.splits for other in models if other is model or other.baseline_id == model.id)
+        fits = {split: fit for split in range(needed) if (fit := store.fit(model.key, split))}
+        whole_fit = store.fit(model.key, WHOLE_COHORT) if model.whole else None
+        label = model.label + _OUTDATED * model.outdated
+        shown = {"label": label, "splits": max(model.splits, len(fits))}
+        found.append(ModelResults(**vars(model) | shown, fits=fits, whole_fit=whole_fit))
+    return found
 
 
 def _row(cohort: CohortResults, model: ModelResults, fit: Fit) -> dict[str, Any]:

@@ -13,10 +13,9 @@ from rich.progress import MofNCompleteColumn, Progress
 from coxbench import registry
 from coxbench.data.export import write_csv
 from coxbench.errors import CoxbenchError
-from coxbench.study import DEFAULT_METHOD
 from coxbench.study.cluster import run_on_cluster
 from coxbench.study.fitting import Workload
-from coxbench.study.identity import imported_by_name, module_code
+from coxbench.study.identity import digest, imported_by_name, module_code
 from coxbench.study.plan import Plan
 from coxbench.study.pool import default_workers, run_locally
 from coxbench.study.records import Fit
@@ -47,20 +46,6 @@ class Resources:
             raise CoxbenchError(f"workers must be a count, not {self.workers!r}. Leave it out to use every core.")
         if self.time_limit is not None and not (isinstance(self.time_limit, int | float) and self.time_limit > 0):
             raise CoxbenchError(f"time_limit must be a positive number of seconds, not {self.time_limit!r}.")
-
-
-def register(plans: Sequence[Plan], store: Store) -> None:
-    """Enter the cohorts and models in the store, so that each fit counts from the moment it is stored."""
-    earlier = {cohort.id: cohort for cohort in store.cohorts()}
-    for plan in plans:
-        if (old := earlier.get(plan.record.id)) and old.digest != plan.record.digest:
-            log.info("The data of %s have changed: results from the earlier data are set aside.", old.name)
-        plan.record.primary = plan.record.primary or (old.primary if old else DEFAULT_METHOD)
-        store.save_cohort(plan.record)
-        positions = {model.id: model.position for model in store.models(plan.record)}
-        for model in plan.models:
-            model.position = positions.get(model.id, model.position)
-            store.save_model(plan.record, model)
 
 
 def missing_work(plans: Sequence[Plan], store: Store) -> list[tuple[Plan, list[Task]]]:
@@ -98,7 +83,8 @@ def _missing(plan: Plan, store: Store, met: set[tuple[str, int]]) -> Iterator[Ta
         new = [key for key in keys if (key, split) not in met]
         met.update((key, split) for key in new)
         if lacking := [key for key in new if not ((fit := store.fit(key, split)) and fit.ok)]:
-            yield Task(split, lacking)
+            # The first to need shared work pays for it, so each split takes its models in another order.
+            yield Task(split, sorted(lacking, key=lambda key: digest([key, split])))
 
 
 def _workload(plan: Plan) -> Workload:
@@ -147,8 +133,14 @@ def gather(store: Store, scorings: dict[str, Scoring]) -> Study:
     return study
 
 
+def check_primary(study: Study, primary: str | None) -> None:
+    for cohort in study.cohorts:
+        if cohort.primary == primary and not cohort.primary_model:
+            log.warning("primary=%s names no single combined model of %s.", primary, cohort.name)
+
+
 def failures(study: Study, asked: set[str]) -> tuple[list[str], bool]:
-    """A sentence for each model, among the keys asked for, that lacks a fit; and whether any is at fault."""
+    """A sentence for each model, among the keys asked for, that lacks fits; and whether any is at fault."""
     sentences, at_fault = [], False
     for cohort in study.cohorts:
         for model in (model for model in cohort.models if model.key in asked):
@@ -157,7 +149,14 @@ def failures(study: Study, asked: set[str]) -> tuple[list[str], bool]:
             if fits := faults or model.failed:
                 verb = "failed" if faults else "declined"
                 sentences.append(f"{name} {verb} {len(fits)} of {total} fits. {fits[0].reason}")
+            if faults and len(faults) == total and model.covariates == "clinical" and model.method != "clinical":
+                sentences.append("If it cannot do without genes, give its class `shrinks_clinical = False`.")
             if model.missing:
                 sentences.append(f"{name} lacks {model.missing} of {total} fits.")
             at_fault |= bool(faults or model.missing)
+        if len(counts := {model.splits for model in cohort.models}) > 1:
+            sentences.append(
+                f"{cohort.name}: its models have from {min(counts)} to {max(counts)} splits, "
+                "so their medians are not comparable. Run them with the same splits=."
+            )
     return sentences, at_fault

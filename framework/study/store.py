@@ -57,10 +57,10 @@ class Store:
         return [CohortRecord(**record) for record in self._read_all("cohorts")]
 
     def save_model(self, cohort: CohortRecord, model: ModelRecord) -> None:
-        self.write(f"models/{cohort.id}-{cohort.digest}/{model.id}", _fields(model))
+        self.write(f"models/{cohort.id}-{cohort.digest}{cohort.draw}/{model.id}", _fields(model))
 
     def models(self, cohort: CohortRecord) -> list[ModelRecord]:
-        records = self._read_all(f"models/{cohort.id}-{cohort.digest}")
+        records = self._read_all(f"models/{cohort.id}-{cohort.digest}{cohort.draw}")
         return sorted((ModelRecord(**record) for record in records), key=lambda model: model.position)
 
     def save_fit(self, fit: Fit) -> None:

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
+from faulty_plugin import toy_cohort
+
+import coxbench
 
 PLUGIN = Path(__file__).with_name("faulty_plugin.py")
 TOY = [f"plugins=[{PLUGIN}]", "dataset=toy", "method=faulty", "metrics=[cindex]"]
@@ -21,6 +24,11 @@ def run(*arguments, status=0, command=QUICK_COMMAND, **options):
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done.stdout + done.stderr
+
+
+def study(methods, cohort=None, **options):
+    options = {"splits": 3, "workers": 0, "tracking": False, "metrics": []} | options
+    return coxbench.run_study(cohort or toy_cohort(), methods, **options)
 
 
 def results(output):

@@ -4,7 +4,8 @@ import sys
 
 import pandas as pd
 import pytest
-from study_helpers import PLUGIN, TOY, results, run
+from faulty_plugin import Faulty, toy_cohort
+from study_helpers import PLUGIN, TOY, results, run, study
 
 import coxbench
 from coxbench.cli import main
@@ -65,12 +66,13 @@ def test_values_keep_their_types(tmp_path):
         ("rn", "Did you mean 'run'"),
         ("run split=3", "Did you mean 'splits'"),
         ("run method=rigde", "Did you mean 'ridge'"),
-        ("run method.penalti=3", "Did you mean 'penalty'"),
+        ("run method=ridge method.penalti=3", "Did you mean 'penalty'"),
         ("run experiment=quikstart", "Did you mean 'quickstart'"),
         ("run covariates=genomics", "Did you mean 'genomic'"),
         ("run metrics=[cindx]", "Did you mean 'cindex'"),
         ("run dataset=survset dataset.nam=chop", "Did you mean 'name'"),
         ("run method=ridge,lasso", "Add -m"),
+        ("run method=bayes_ridge tuner=optuna", "nothing to tune"),
         ("run ridge", "Write key=value"),
         ("run workers=many", "workers must be a count"),
         ("run -m workers=1,2", "takes one value"),
@@ -138,6 +140,16 @@ def test_an_edited_plugin_is_fitted_again_and_replaces_its_rows(tmp_path):
     assert "2 of 4 fits are in the store" in run(*arguments)
     after = coxbench.open_study("results").results.set_index(["method", "split"])["deviance"]
     assert ((before - after).abs() > 1e-9).tolist() == [False, False, True, True]
+
+
+def test_a_study_goes_on_as_one_when_its_files_move_or_python_adds_to_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("coxbench.cli.session.conclude", lambda *_: [])
+    monkeypatch.setattr("coxbench.cli.session.load_dataset", lambda name, **options: toy_cohort())
+    for folder, method in (("here", "ridge"), ("there", "pcr")):
+        assert main(["run", *QUICK, "dataset=files", f"dataset.expression={folder}/a.csv", f"method={method}"]) == 0
+    study(Faulty(), splits=2, output="results")
+    (cohort,) = coxbench.open_study("results").cohorts
+    assert [cohort.baseline(model).label for model in cohort.models if model.baseline_id] == ["clinical"] * 3
 
 
 def test_help_imports_nothing_heavy():

@@ -1,20 +1,24 @@
 import errno
-import json
+import io
+import shutil
+import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from faulty_plugin import Faulty, toy_cohort
-from study_helpers import lines, results, stored
+from numba.core.compiler_lock import global_compiler_lock
+from sklearn.base import BaseEstimator
+from study_helpers import lines, results, stored, study
 
 import coxbench
-from coxbench.study.identity import describe
-
-
-def study(methods, cohort=None, **options):
-    options = {"splits": 3, "workers": 0, "tracking": False, "metrics": []} | options
-    return coxbench.run_study(cohort or toy_cohort(), methods, **options)
+from coxbench.cli import main
+from coxbench.study.lineup import Request, build_model
+from coxbench.study.plan import Protocol, make_plan
+from coxbench.study.runner import missing_work
+from coxbench.study.store import Store
 
 
 def test_a_row_is_what_fitting_that_training_set_by_hand_gives(simulate, tmp_path):
@@ -71,13 +75,91 @@ def test_other_settings_data_and_seeds_neither_reuse_nor_overwrite(tmp_path):
     assert coxbench.open_study(tmp_path).results.groupby(["dataset", "label"]).size().tolist() == [3] * 4
 
 
-def test_an_edit_to_a_class_defined_in_a_script_changes_its_key():
-    def defined(helper):
-        scope = {"__name__": "__main__", "Faulty": Faulty}
-        exec(f"def helper(): return {helper}\nclass Mine(Faulty):\n def learn(self, t): return helper()", scope)
-        return json.dumps(describe(scope["Mine"]()))
+def test_a_model_with_its_own_clinical_columns_is_not_paired_with_a_baseline_that_lacks_them():
+    wider = {name: coxbench.make_method(name, clinical=["age", "g0"]) for name in ("ridge", "clinical")}
+    assert set(study(["clinical", wider["ridge"]])["baseline"]) == {""}
+    assert set(study(["clinical", *wider.values()])["baseline"]) == {"", 'clinical (clinical=["age", "g0"])'}
 
-    assert defined(1) == defined(1) != defined(2)
+
+class NeedsGenes(BaseEstimator):
+    def __init__(self, missing=np.nan):
+        self.missing = missing
+
+    def fit(self, X, y):
+        self.gene_ = X["g0"].name
+        return self
+
+    def predict(self, X):
+        return X[self.gene_]
+
+
+def test_a_baseline_that_always_fails_gets_its_mend(caplog):
+    table = study(NeedsGenes, covariates="clinical", primary="rigde")
+    assert set(table["label"]) == {"NeedsGenes (clinical)"}
+    assert table["deviance"].isna().all()
+    assert "shrinks_clinical = False" in caplog.text
+    assert "primary=rigde names no" in caplog.text
+
+
+def test_a_short_run_leaves_an_earlier_model_all_its_pairs(tmp_path, caplog):
+    study(["clinical", Faulty()], output=tmp_path, splits=6)
+    assert len(study(["clinical", Faulty(shrink=0.3)], output=tmp_path, splits=2)) == 4
+    assert sorted(coxbench.compare(tmp_path).genes["splits"]) == [2, 6]
+    assert "from 2 to 6 splits" in caplog.text
+
+
+def test_the_primary_model_is_named_before_its_results_are_known(tmp_path, monkeypatch, caplog):
+    def primary(methods, folder, **options):
+        study(methods, output=tmp_path / folder, **options)
+        return coxbench.open_study(tmp_path / folder).cohorts[0].primary_model.method
+
+    monkeypatch.setattr("coxbench.study.enrolment._PRIMARY_METHODS", ("pcr", "ridge"))
+    assert primary(["ridge", "pcr"], "both") == "pcr"
+    assert primary([Faulty(), "ridge"], "without") == primary("pcr", "without") == "ridge"
+    assert "primary=" not in caplog.text
+    assert primary(Faulty(), "without", primary="Faulty") == "Faulty"
+    assert "primary=Faulty was run here before" in caplog.text
+
+
+def test_the_default_study_can_say_whether_the_genes_add():
+    assert coxbench.compare(study(None)).genes[["primary", "splits"]].to_numpy().tolist() == [[True, 3]]
+
+
+def test_no_model_always_pays_for_the_shared_work(tmp_path):
+    plan = make_plan(toy_cohort(), Protocol(splits=40, metrics=[]))
+    for method in ("ridge", "pcr"):
+        plan.add(build_model(Request(method), plan.cohort), {})
+    ((_, tasks),) = missing_work([plan], Store(None))
+    assert {task.keys[0] for task in tasks} == set(plan.estimators)
+
+
+class Compiles(Faulty):
+    def learn(self, training):
+        with global_compiler_lock:
+            time.sleep(0.5)
+        return super().learn(training)
+
+
+def test_compiling_is_not_counted_as_fitting():
+    start = time.perf_counter()
+    assert study(Compiles(), splits=1)["seconds"].item() <= time.perf_counter() - start - 0.5
+
+
+def test_a_store_of_format_1_opens_whole(tmp_path):
+    """The fixture was written by the first release, from simulated data. Never make it again."""
+    shutil.unpack_archive(Path(__file__).with_name("format_1.zip"), tmp_path)
+    kept = pd.read_csv(tmp_path / "results.csv", keep_default_na=False, na_values=[""])
+    opened = coxbench.open_study(tmp_path)
+    again = pd.read_csv(io.StringIO(opened.results.to_csv()), keep_default_na=False, na_values=[""])
+    pd.testing.assert_frame_equal(again[kept.columns], kept)
+    (cohort,) = opened.cohorts
+    fit = cohort.primary_model.fits[0]
+    prediction = cohort.prediction(fit)
+    assert coxbench.score("deviance", prediction.y, prediction.risk) == pytest.approx(fit.scores["deviance"])
+    assert (np.diff(prediction.survival([1, 5])) < 0).all()
+    assert any(model.whole_fit and model.whole_fit.pathways for model in cohort.models)
+    assert main(["report", f"output={tmp_path}"]) == 0
+    assert cohort.primary_model.label in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_combined_model_finds_its_baseline(tmp_path):
