@@ -10,8 +10,8 @@ import pandas as pd
 from coxbench.data import leaks
 from coxbench.data.cells import find_column
 from coxbench.data.choices import Choices, Recipe, listed
-from coxbench.data.covariates import read_covariates, read_labels, read_test_rows
-from coxbench.data.events import read_events, read_times
+from coxbench.data.covariates import read_covariates, read_labels, read_test_rows, refuse_missing_codes
+from coxbench.data.events import read_outcome
 from coxbench.data.expression import read_gene_map, read_values, transformed
 from coxbench.data.join import join
 from coxbench.data.outcome import make_outcome
@@ -40,9 +40,8 @@ def cohort_fields(
         if not listed(getattr(choices, option)):
             raise CoxbenchError(f"Name the {option} column in dataset.{option}: one of {some(table.columns, 20)}.")
     roles = _roles(table, choices)
-    time_columns = [table[find_column(table, name, "the time")] for name in listed(choices.time)]
-    roles["time"], unit = read_times(time_columns, choices.time_unit, _decimal(table, choices), choices.date_format)
-    roles["event"] = read_events(table[find_column(table, choices.event, "the event")], choices.event_value, notes)
+    roles["time"], roles["event"], unit = read_outcome(table, choices, _decimal(table, choices), notes)
+    refuse_missing_codes(roles["time"].to_numpy(), listed(choices.time)[-1])
     covariates = read_covariates(table, choices, _decimal(table, choices))
     genes = read_values(genes, choices, notes)
     if not genes.shape[1]:
@@ -54,11 +53,13 @@ def cohort_fields(
     leaks.refuse_repeated_patients(table, roles.get("group"))
     if choices.covariates:
         leaks.refuse_outcome_copies(pd.get_dummies(covariates, prefix_sep="="), y, "It cannot be a covariate.")
-    if choices.transform in ("log2", "log_cpm"):
-        leaks.refuse_outcome_copies(genes, y, "Name it in dataset.exclude.")
+    leaks.refuse_outcome_copies(genes, y, "Name it in dataset.exclude.")
+    if not choices.recipe:  # a saved model reads only its own genes
+        leaks.refuse_clinical_features(genes, listed(choices.genes))
     recipe = Recipe(transform=choices.transform or "none", features=genes.shape[1], missing=choices.missing_codes)
     genes = transformed(genes, choices, notes)
-    leaks.refuse_outcome_copies(genes, y, "Name it in dataset.exclude.")
+    if choices.transform in ("log2", "log_cpm"):
+        leaks.refuse_outcome_copies(genes, y, "Name it in dataset.exclude.")
     leaks.refuse_twins(genes, roles.get("group"))
     genes, low_expression = (genes, None) if choices.recipe else _usable(genes, choices, notes)
     for name in covariates.select_dtypes("category").columns.difference(list(choices.recipe.get("covariates", ()))):

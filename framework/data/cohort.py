@@ -173,7 +173,7 @@ def _checked(X: pd.DataFrame, clinical: list[str], outcomes: int) -> pd.DataFram
     if worded := [dtype for dtype in genes.dtypes.unique() if not pd.api.types.is_numeric_dtype(dtype)]:
         names = genes.columns[[dtype in worded for dtype in genes.dtypes]]
         raise CoxbenchError(f"Genes must be numbers, unlike {some(names)}. Name them in `clinical`, or drop them.")
-    values = genes.to_numpy(float)
+    values = genes.to_numpy(float, copy=True)  # a view would be read-only, and follow edits to the caller's table
     if (infinite := np.isinf(values).any(axis=0)).any():
         raise CoxbenchError(f"Some values of {some(genes.columns[infinite])} are infinite. Make them NaN.")
     covariates = pd.DataFrame({name: _checked_covariate(X[name]) for name in clinical}, index=X.index)

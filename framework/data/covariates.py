@@ -21,7 +21,7 @@ from coxbench.data.choices import Choices, listed
 from coxbench.errors import CoxbenchError, some, suggest
 
 _MAX_UNDECLARED_LEVELS = 30
-_MISSING_CODES = (-9999, -999, -99, -9, 999, 9999)
+_MISSING_CODES = (-9999, -999, -99, -9, 999, 9999, 99999)
 _TEST_WORDS = {"test", "testing", "validation", "valid", "val", "holdout"}
 
 
@@ -45,7 +45,7 @@ def read_covariates(table: pd.DataFrame, choices: Choices, decimal: str | None) 
             covariates[name] = _factor(column, [text for text in texts(column.cat.categories) if text])
         elif _holds_numbers(column):
             covariates[name] = _numbers(column, decimal)
-            _refuse_missing_codes(covariates[name], name)
+            refuse_missing_codes(covariates[name], name)
         else:
             covariates[name] = _undeclared_factor(column)
     return pd.DataFrame(covariates, index=table.index)
@@ -91,7 +91,7 @@ def _numbers(column: pd.Series, decimal: str | None) -> NDArray[np.float64]:
     return column_numbers(column, decimal)
 
 
-def _refuse_missing_codes(numbers: NDArray[np.float64], name: str) -> None:
+def refuse_missing_codes(numbers: NDArray[np.float64], name: str) -> None:
     coded = np.isin(numbers, _MISSING_CODES)
     others = numbers[~coded & ~np.isnan(numbers)]
     for code in np.unique(numbers[coded]) if others.size else ():

@@ -61,6 +61,10 @@ def _key(name: str) -> str:
     return gene_of.get(dashed, name)
 
 
+def is_current_symbol(name: str) -> bool:
+    return symbol_of(_table().gene_of.get(name.upper(), ""), "").upper() == name.upper()
+
+
 def symbol_of(key: str, default: str) -> str:
     """The current symbol for one of `gene_keys`' keys."""
     return _table().symbol_of.get(key, default)

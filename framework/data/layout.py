@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from statistics import median_high
 
 from coxbench.data import limits
-from coxbench.data.cells import is_missing, is_number, name_key, texts
+from coxbench.data.cells import is_missing, is_missing_number, is_number, name_key, texts
 from coxbench.errors import CoxbenchError
 
 SAMPLE_ROWS = 200
@@ -30,7 +30,10 @@ def is_comment(first_cell: str) -> bool:
 
 
 def is_remark(row: Sequence[str], width: int) -> bool:
-    """Whether a row below the header is empty, a comment or a footnote. `#12` can be an id."""
+    """Whether a row below the header is empty, a comment, a footnote or a unit. `#12` can be an id."""
+    is_uniform = len(row) == width > 10 and row[1] == row[-1] and len(set(row[1:])) == 1
+    if is_uniform and not (is_number(row[1]) or is_missing_number(row[1].strip())):
+        return True  # TCGA's matrices say `normalized_count` under every barcode
     filled = len(row) - row.count("")
     if not filled or (is_comment(row[0]) and (len(row) != width or filled == 1 or row[0].startswith("# "))):
         return True

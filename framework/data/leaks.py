@@ -1,12 +1,14 @@
-"""Checks for what would make a test score too good: a copy of the outcome, or of a patient."""
+"""Checks for what would make a test score too good: a copy of the outcome or of a patient, or a clinical "gene"."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from coxbench.data.cells import is_missing, name_key, texts
+from coxbench.data.gene_ids import is_current_symbol
 from coxbench.data.ids import PATIENT_COLUMN
 from coxbench.data.outcome import Outcome
 from coxbench.errors import CoxbenchError, some
@@ -14,6 +16,8 @@ from coxbench.errors import CoxbenchError, some
 _OUTCOME_CORRELATION = 0.95
 _TWIN_DISTANCE = 0.05  # squared, as a share of the usual squared distance to a close neighbour
 _BLOCK = 1_000_000  # cells handled at a time
+_ENDS = 50  # clinical columns are put before the genes or after them
+_WORD = re.compile("[a-z]{4}")
 _GROUP_THEM = "They would leak across splits: keep one of each, or set dataset.group to a column that joins them."
 
 
@@ -39,6 +43,29 @@ def refuse_outcome_copies(features: pd.DataFrame, y: Outcome, mend: str) -> None
                     f"{some(map(repr, features.columns[start : start + step][copies]))} all but reproduces the "
                     f"{target} (correlation {correlations.max():.2f}), so any model would look perfect. {mend}"
                 )
+
+
+def refuse_clinical_features(genes: pd.DataFrame, vouched_for: Collection[str]) -> None:
+    """Stop at features near either end of the table whose names or values set them apart from the genes."""
+    count = genes.shape[1]
+    sample = genes.iloc[:200, :: max(1, count // 500)]
+    ends = genes.iloc[:200, sorted({*range(count)[:_ENDS], *range(count)[-_ENDS:]})]
+    unusual = np.zeros(ends.shape[1], bool)
+    if (sample % 1 > 0).any().mean() > 0.75:
+        unusual |= (~(ends % 1 > 0).any() & (ends.nunique() > 1)).to_numpy()
+    unusual |= (ends.median() > sample.max().quantile(0.99)).to_numpy()
+    words_are_rare = sample.columns.str.contains(_WORD).sum() < min(sample.shape[1] / 4, 20)
+    strays = [
+        name
+        for name, has_odd_values in zip(ends.columns, unusual, strict=True)
+        if (words_are_rare and _WORD.search(name)) or (has_odd_values and not re.search(r"\d", name))
+        if name not in vouched_for and not is_current_symbol(name)
+    ]
+    if strays:
+        raise CoxbenchError(
+            f"{some(map(repr, strays), 12)} in the expression table may be clinical, and would count as genes. Name "
+            f"them in dataset.exclude, or if they are genes, as in 'dataset.genes=[*,{strays[0]}]'."
+        )
 
 
 def refuse_repeated_patients(clinical: pd.DataFrame, groups: pd.Series | None) -> None:
@@ -78,24 +105,25 @@ def _twins(values: NDArray[np.float64]) -> Iterator[tuple[int, int]]:
         return
     profiles = _unit_columns(sample).astype(np.float32)
     profiles -= profiles.mean(axis=1, keepdims=True)
-    usual = np.median(np.partition(_squared_distances(profiles[:: max(1, patients // 50)], profiles), 5)[:, 5])
+    left, right = _distance_factors(profiles)
+    usual = np.median(np.partition(left[:: max(1, patients // 50)] @ right, 5)[:, 5])
     limit = usual * (_TWIN_DISTANCE if sample.shape[1] >= 50 else _TWIN_DISTANCE / 50)
     # A random projection keeps distances well enough to rule out nearly every pair cheaply.
-    sketch = profiles @ np.random.default_rng(0).normal(scale=32**-0.5, size=(sample.shape[1], 32)).astype(np.float32)
+    sketch = profiles @ np.random.default_rng(0).normal(scale=22**-0.5, size=(sample.shape[1], 22)).astype(np.float32)
+    left, right = _distance_factors(sketch)
     step = max(1, _BLOCK // patients)
     for start in range(0, patients, step):
-        distances = _squared_distances(sketch[start : start + step], sketch[start:])
+        distances = left[start : start + step] @ right[:, start:]
         for position in np.flatnonzero(distances < 3 * limit):
             first, second = (start + offset for offset in divmod(int(position), distances.shape[1]))
             if first < second and np.square(profiles[first] - profiles[second]).sum() < limit:
                 yield first, second
 
 
-def _squared_distances(some_rows: NDArray[np.float32], rows: NDArray[np.float32]) -> NDArray[np.float32]:
-    distances = (-2 * some_rows) @ rows.T
-    distances += np.einsum("ij,ij->i", rows, rows)
-    distances += np.einsum("ij,ij->i", some_rows, some_rows)[:, None]
-    return distances
+def _distance_factors(rows: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Two matrices whose product holds the squared distances between rows."""
+    squares, ones = np.einsum("ij,ij->i", rows, rows), np.ones(len(rows), rows.dtype)
+    return np.column_stack([-2 * rows, squares, ones]), np.vstack([rows.T, ones, squares])
 
 
 def _unit_columns(values: NDArray[np.float64]) -> NDArray[np.float64]:

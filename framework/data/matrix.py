@@ -31,7 +31,8 @@ def plain_matrix(data: bytes, source: str, decimal: str | None) -> pd.DataFrame 
     names, bounds = header.names, bounds[header.row + 1 :]
     limits.check_table(len(bounds), len(names), source)
 
-    corner = [row[:_MAX_LABEL_COLUMNS] for row in rows[header.row + 1 :] if len(row) == len(names)][:30]
+    body = (row for row in rows[header.row + 1 :] if len(row) == len(names) and not is_remark(row, len(names)))
+    corner = [row[:_MAX_LABEL_COLUMNS] for row in islice(body, 30)]
     # After a column that only numbers the rows, ids such as 007 must stay text.
     is_numbered = names[0] == "" and is_row_numbers([row[0] for row in corner])
     labels = max(2 if is_numbered else 1, _count_label_columns(corner))
