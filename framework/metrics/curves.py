@@ -11,6 +11,8 @@ from coxbench.data.outcome import Outcome, strata_of
 from coxbench.errors import CoxbenchError
 from coxbench.metrics.prediction import Floats, Prediction, rows_by_stratum
 
+Indices = NDArray[np.intp]
+
 
 class Steps(NamedTuple):
     """A right-continuous step function that starts at 1, and stays level after its last time."""
@@ -31,7 +33,7 @@ def kaplan_meier(y: Outcome, *, of_censoring: bool = False) -> Steps:
     return Steps(times, np.cumprod(1 - hazard))
 
 
-def censoring_by_stratum(prediction: Prediction) -> Iterator[tuple[NDArray[np.intp], Steps]]:
+def censoring_by_stratum(prediction: Prediction) -> Iterator[tuple[Indices, Steps]]:
     """Each stratum's test rows and its censoring curve: its training patients', or failing that its own."""
     training = prediction.y[:0] if prediction.y_train is None else prediction.y_train
     strata = strata_of(training)
@@ -94,9 +96,7 @@ def _roc(y: Outcome, risk: Floats, times: Floats, span: float) -> Roc:
     ranked = np.sort(risk)
     scores, first, counts = np.unique(ranked, return_index=True, return_counts=True)
     radii = ranked[np.minimum(first + int(len(y) * span + 0.5), len(y) - 1)] - scores
-    order = np.lexsort((~y["event"], y["time"]))
-    reached = np.searchsorted(y["time"][order], times, side="right")
-    survival = _neighbour_survival(scores, radii, risk[order], y["event"][order], reached)
+    survival = _neighbour_survival(y, risk, scores, radii, times)
     false_positive, true_positive = _share_above(counts * survival), _share_above(counts * (1 - survival))
     return Roc(false_positive, true_positive, np.asarray(-np.trapezoid(true_positive, false_positive)))
 
@@ -107,25 +107,38 @@ def _share_above(mass: Floats) -> Floats:
     return above * inverse(above[:, :1])
 
 
-@njit(cache=True)
-def _neighbour_survival(
-    scores: Floats, radii: Floats, risk: Floats, event: NDArray[np.bool_], reached: NDArray[np.intp]
-) -> Floats:
-    """Kaplan-Meier among each score's neighbours, after the first `reached` patients in order of time.
+def _neighbour_survival(y: Outcome, risk: Floats, scores: Floats, radii: Floats, times: Floats) -> Floats:
+    """Kaplan-Meier among each score's neighbours, as times × scores."""
+    horizons, position = np.unique(times, return_inverse=True)
+    order = np.lexsort((y["event"], -y["time"]))
+    y, risk = y[order], risk[order]
+    # A patient is a neighbour only to scores from `first` to before `last`. The slack is for rounding.
+    reach = radii + 1e-12 * np.abs(scores).max()
+    first = np.maximum.accumulate(scores + reach).searchsorted(risk)
+    last = np.minimum.accumulate((scores - reach)[::-1])[::-1].searchsorted(risk, side="right")
+    factors = np.ones((len(horizons) + 1, len(scores)))
+    _multiply_steps(factors, horizons.searchsorted(y["time"]), y["event"], risk, first, last, scores, radii)
+    return factors.cumprod(axis=0)[position]
 
-    Tied events are taken one by one, ahead of tied censorings, which gives the same product.
-    """
-    survival = np.empty((len(reached), len(scores)))
-    after = np.ones(len(risk) + 1)
-    for column in range(len(scores)):
-        at_risk, surviving = 0, 1.0
-        for patient in range(len(risk)):
-            at_risk += abs(risk[patient] - scores[column]) <= radii[column]
-        for patient in range(len(risk)):
-            if abs(risk[patient] - scores[column]) <= radii[column]:
-                surviving *= 1 - event[patient] / at_risk
-                at_risk -= 1
-            after[patient + 1] = surviving
-        for row in range(len(reached)):
-            survival[row, column] = after[reached[row]]
-    return survival
+
+@njit(cache=True, error_model="numpy")
+def _multiply_steps(
+    factors: Floats,
+    period: Indices,
+    event: NDArray[np.bool_],
+    risk: Floats,
+    first: Indices,
+    last: Indices,
+    scores: Floats,
+    radii: Floats,
+) -> None:
+    """Patients come latest first, censored ahead of tied events. Taken one by one, ties give the same product."""
+    at_risk = np.zeros(len(scores))
+    for patient in range(len(risk)):
+        near = slice(first[patient], last[patient])
+        centres, widths, counts, row = scores[near], radii[near], at_risk[near], factors[period[patient], near]
+        own, step = risk[patient], 1.0 * event[patient]
+        for column in range(len(centres)):
+            is_neighbour = 1.0 * (abs(own - centres[column]) <= widths[column])
+            counts[column] += is_neighbour
+            row[column] *= 1 - step * is_neighbour / max(counts[column], 1.0)
