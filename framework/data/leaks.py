@@ -17,7 +17,7 @@ _OUTCOME_CORRELATION = 0.95
 _TWIN_DISTANCE = 0.05  # squared, as a share of the usual squared distance to a close neighbour
 _BLOCK = 1_000_000  # cells handled at a time
 _ENDS = 50  # clinical columns are put before the genes or after them
-_WORD = re.compile("[a-z]{4}")
+_WORD = re.compile(r"^(?!.*\d{3}).*[a-z]{4}")  # with a long number, as in Contig63649_RC, it is an id
 _GROUP_THEM = "They would leak across splits: keep one of each, or set dataset.group to a column that joins them."
 
 

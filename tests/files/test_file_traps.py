@@ -28,6 +28,7 @@ def test_a_clinical_column_that_only_the_expression_table_has_is_no_gene(name, v
 
 def test_genes_that_are_rarely_read_or_all_named_in_words_pass(tables, build):
     assert "ZPBP" in build(tables[0].assign(ZPBP=np.arange(40) % 7 == 0).astype(float)).genes
+    assert "Contig63649_RC" in build(tables[0].rename(columns={"GENE0": "Contig63649_RC"})).genes
     assert len(build(tables[0].add_prefix("protein ")).genes) == 60
 
 
