@@ -117,19 +117,18 @@ def _best(scores: Scores) -> list[str]:
 
 def _without_pairs(scores: Scores) -> Answer:
     """There is still the null model to beat."""
-    best, against_null = scores.ranking.index[0], [scores.difference(label, None) for label in scores.ranking.index]
-    found, p, several = against_null[0], holm([each.p for each in against_null])[0], len(against_null) > 1
-    lowest = f", the lowest of {len(against_null)} models" if several else ""
+    ranking = scores.ranking
+    tests = [scores.difference(label, None) for label in ranking.index]
+    adjusted = pd.Series(holm([test.p for test in tests]), ranking.index).dropna().sort_values()
+    lowest = f", the lowest of {len(tests)} models" if len(tests) > 1 else ""
     sentences = [
-        f"The median test deviance of {best} is {scores.ranking.iloc[0]:.1f}{lowest}; no model at all scores 0."
+        f"The median test deviance of {ranking.index[0]} is {ranking.iloc[0]:.1f}{lowest}.",
+        "Guessing scores 0.",
     ]
-    if found.splits > 1:
-        sentences.append(
-            f"It is below 0 in {found.won} of {found.splits} splits, with a mean of {found.mean:+.1f} "
-            f"(90% interval {interval(found.low, found.high)}). "
-            f"{'That is' if p < LEVEL else 'The data cannot tell whether that is'} better than no model: "
-            f"one-sided {p_is(p)}" + (" after Holm's correction." if several else ".")
-        )
+    if len(adjusted):
+        passed = adjusted.index[adjusted < LEVEL]
+        level = "one-sided, at 5%" + ", with Holm's correction" * (len(adjusted) > 1)
+        sentences.append(f"A gain over guessing is shown for {some(passed, 3) or 'none'} ({level}).")
     combined = (scores.models["covariates"] == "combined").any()
     sentences.append(
         "The test needs results from the same method without genes too, which for most methods is method=clinical."
