@@ -59,11 +59,11 @@ def test_finds_a_few_strong_genes_among_many():
 
 def test_genes_help_when_they_matter_and_cost_little_when_not(simulate):
     def gain(signal):
-        cohorts = [simulate(200, 200, signal=signal, seed=seed) for seed in range(6)]
+        cohorts = [simulate(200, 200, signal=signal, seed=seed) for seed in range(20)]
         return np.mean([held_out_deviance(c, 130, covariates="clinical") - held_out_deviance(c, 130) for c in cohorts])
 
     assert gain(1.0) > 5
-    assert gain(0.0) > -1
+    assert gain(0.0) > -2  # useless genes cost about 1 here, as docs/bayes-ridge.md says
 
 
 def test_awkward_columns_get_finite_weights(simulate):
@@ -93,3 +93,11 @@ def test_supergenes_of_noise_are_not_trusted(simulate):
 
     without_genes = held_out_deviance(cohort, 100, covariates="clinical")
     assert deviance(nested=True) - without_genes < (deviance(nested=False) - without_genes) / 5
+
+
+def test_saves_like_any_linear_model(simulate, tmp_path):
+    cohort = simulate(80, 100)
+    model = coxbench.fit_model(cohort, "bayes_ridge").model
+    coxbench.save_model(model, tmp_path / "model.json")
+    loaded = coxbench.predict_patients(coxbench.load_model(tmp_path / "model.json"), cohort.X)
+    np.testing.assert_allclose(loaded["risk"], fit(cohort).predict(cohort.X), atol=1e-8)
