@@ -40,7 +40,7 @@ def study(simulate, tmp_path_factory):
     options = "-m method=ridge,lasso primary=ridge splits=6 workers=0 plugins=[spread.py] dataset=files"
     options += " dataset.expression=genes.csv dataset.clinical=patients.csv dataset.covariates=[age,grade]"
     options += " dataset.time=time dataset.event=event dataset.time_unit=years"
-    command = [*COMMAND, "run", *options.split(), f"dataset.name='{COHORT}'"]
+    command = [*COMMAND, "run", *options.split(), f"dataset.name='{COHORT}'", f"dataset.genes=['*','{GENE}']"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return SimpleNamespace(output=folder / "results", printed=done.stdout, ids=list(cohort.X.index))
