@@ -1,7 +1,7 @@
 """Enters a run's cohorts and models in the store, beside those of earlier runs."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from coxbench.study import DEFAULT_METHOD
 from coxbench.study.identity import digest
@@ -10,8 +10,6 @@ from coxbench.study.records import CohortRecord, ModelRecord
 from coxbench.study.store import Store
 
 log = logging.getLogger("coxbench")
-
-_PRIMARY_METHODS = (DEFAULT_METHOD, "ridge")  # ridge did best in Bøvelstad's study
 
 
 def register(plans: Sequence[Plan], store: Store) -> None:
@@ -23,7 +21,7 @@ def register(plans: Sequence[Plan], store: Store) -> None:
             if (old.digest, old.draw) != (cohort.digest, cohort.draw):
                 log.info("The data or splits of %s have changed: the earlier results are set aside.", old.name)
         earlier = {model.id: model for model in store.models(cohort)}
-        cohort.primary = _primary(plan, old.primary if old else "", list(earlier.values()))
+        cohort.primary = _primary(cohort.primary, old.primary if old else "", earlier.values())
         store.save_cohort(cohort)
         for model in plan.models:
             model.id = _own_id(model, earlier)
@@ -38,17 +36,11 @@ def _same_cohort(new: CohortRecord, stored: list[CohortRecord]) -> CohortRecord 
     return next(iter([old for old in stored if old.id == new.id] + equal), None)
 
 
-def _primary(plan: Plan, before: str, earlier: list[ModelRecord]) -> str:
-    """The user's choice, or else one that a fixed rule makes before the first combined model is fitted."""
-    asked, seen = plan.record.primary, [model for model in earlier if model.covariates == "combined"]
-    if asked and asked != before and any(asked in (model.method, model.label) for model in seen):
+def _primary(asked: str, before: str, earlier: Iterable[ModelRecord]) -> str:
+    seen = {name for model in earlier if model.covariates == "combined" for name in (model.method, model.label)}
+    if asked != before and asked in seen:
         log.warning("primary=%s was run here before. Its p-value is too small if its results led you to it.", asked)
-    if asked or seen:
-        return asked or before
-    if before not in ("", *_PRIMARY_METHODS):
-        return before
-    combined = {model.method for model in plan.models if model.covariates == "combined"}
-    return next((method for method in _PRIMARY_METHODS if method in combined), before or DEFAULT_METHOD)
+    return asked or before or DEFAULT_METHOD
 
 
 def _own_id(model: ModelRecord, earlier: dict[str, ModelRecord]) -> str:

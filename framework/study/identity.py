@@ -29,6 +29,12 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
 
 
+def brief(value: Any) -> str:
+    """A described setting, short enough for a label."""
+    text = Path(value).name if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 40 else digest(value)[:6]
+
+
 def describe(value: Any, *, code: bool = True, _within: tuple[int, ...] = ()) -> Any:
     """An estimator, a function or a setting as JSON; with `code`, the digests of their source as well."""
     if value is None or isinstance(value, str | bool | int | float):
@@ -183,6 +189,6 @@ def _files_digest(path: Path) -> str:
 
 
 def _python_files(path: Path) -> list[Path]:
-    files = sorted(path.rglob("*.py")) if path.is_dir() else [path]
     # Editors and notebooks keep their backups in hidden files and folders.
-    return [file for file in files if file.is_file() and "/." not in f"/{file.relative_to(path.parent).as_posix()}"]
+    within = (file for file in path.rglob("*.py") if "/." not in f"/{file.relative_to(path).as_posix()}")
+    return [file for file in (sorted(within) if path.is_dir() else [path]) if file.is_file()]

@@ -1,11 +1,9 @@
 """Turns what a user asks for into estimators with labels, each combined one with its gene-free baseline."""
 
 import inspect
-import json
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
@@ -18,7 +16,8 @@ from coxbench.models.adapter import Adapter
 from coxbench.models.base import Method, as_method, make_method
 from coxbench.models.estimator import COVARIATES
 from coxbench.models.pathways import PathwayMethod, PathwayModel
-from coxbench.study.identity import describe, digest
+from coxbench.models.search import TunableMethod
+from coxbench.study.identity import brief, describe, digest
 
 _SHARED = tuple(inspect.signature(Method).parameters)
 _PATHWAY_OPTIONS = [name for name in inspect.signature(PathwayMethod).parameters if name not in _SHARED]
@@ -79,6 +78,8 @@ def build_model(request: Request, cohort: Cohort) -> Model:
     settings: dict[str, Any] = {}
     if step is not None and covariates != "clinical":
         estimator, settings = _with_pathways(method, step)
+    _check(method)
+    _check(estimator)
     settings = _settings(request, method) | settings | describe(own)
     if isinstance(estimator, PathwayMethod):
         # From here on the sets count by their content, and travel to the workers.
@@ -123,6 +124,17 @@ def _unwrapped(request: Request) -> tuple[str, Any, Mapping[str, Any] | None]:
     if "trials" in given and not getattr(method, "uses_optuna", True):
         method.set_params(trials=known["trials"])  # it would change nothing but the label and the key
     return asked if isinstance(asked, str) else _registered_name(method), method, step
+
+
+def _check(estimator: Any) -> None:
+    """A mistyped setting would otherwise fail every split and stay in the results or, as "no", pass for true."""
+    for name, declared in inspect.signature(type(estimator)).parameters.items():
+        if declared.annotation in (bool, bool | None) and isinstance(value := getattr(estimator, name), str):
+            raise CoxbenchError(f"{name} must be true or false, not {value!r}.")
+    if isinstance(estimator.cv, str | int | float) and not (isinstance(estimator.cv, int) and estimator.cv > 1):
+        raise CoxbenchError(f"cv must be a number of folds, 2 or more, not {estimator.cv!r}.")
+    if isinstance(estimator, TunableMethod):
+        TunableMethod.check_tuner(estimator)  # an override may decline, which is a result and no mistake
 
 
 def _covariates(method: Any, asked: str | None, cohort: Cohort) -> str:
@@ -193,13 +205,8 @@ def _changed(estimator: Any) -> dict[str, Any]:
 
 def _label(request: Request, method: str, details: dict[str, Any]) -> str:
     shown = [
-        value if name == "covariates" else f"{name}={_brief(value)}"
+        value if name == "covariates" else f"{name}={brief(value)}"
         for name, value in details.items()
         if not request.label or name in request.label_shows
     ]
     return (request.label or method) + (f" ({', '.join(shown)})" if shown else "")
-
-
-def _brief(value: Any) -> str:
-    text = Path(value).name if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 40 else digest(value)[:6]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from coxbench.errors import CoxbenchError
 from coxbench.metrics import Prediction
-from coxbench.study.identity import digest
+from coxbench.study.identity import brief, digest
 from coxbench.study.records import WHOLE_COHORT, CohortRecord, Fit, ModelRecord
 from coxbench.study.scoring import prediction_of
 from coxbench.study.store import Store
@@ -122,7 +122,7 @@ def _with_fits(store: Store, models: list[ModelRecord]) -> list[ModelResults]:
         fits = {split: fit for split in range(needed) if (fit := store.fit(model.key, split))}
         whole_fit = store.fit(model.key, WHOLE_COHORT) if model.whole else None
         label = model.label + _OUTDATED * model.outdated
-        shown = {"label": label, "splits": max(model.splits, len(fits))}
+        shown: dict[str, Any] = {"label": label, "splits": max(model.splits, len(fits))}
         found.append(ModelResults(**vars(model) | shown, fits=fits, whole_fit=whole_fit))
     return found
 
@@ -156,7 +156,7 @@ def _undefined(fit: Fit) -> str:
 
 
 def _tell_apart(cohorts: list[CohortResults]) -> None:
-    """Cohorts of one name are named after what differs; failing that they are numbered, as are labels."""
+    """Cohorts of one name, and later models of one label, are named after what differs, or else numbered."""
     namesakes = defaultdict(list)
     for cohort in cohorts:
         namesakes[cohort.name].append((cohort, cohort.source.get("options", {}) | cohort.design))
@@ -171,6 +171,12 @@ def _tell_apart(cohorts: list[CohortResults]) -> None:
                 cohort.name += f" ({', '.join(differing)})"
     _number(cohorts, "name")
     for cohort in cohorts:
+        firsts: dict[str, dict[str, Any]] = {}
+        for model in cohort.models:
+            own = {"method": model.method, "covariates": model.covariates} | model.settings
+            first = firsts.setdefault(model.label, own)
+            if differing := [f"{key}={brief(value)}" for key, value in own.items() if first.get(key) != value]:
+                model.label += f" ({', '.join(differing)})"
         _number(cohort.models, "label")
 
 

@@ -1,7 +1,11 @@
 import os
+from functools import cache
 from unittest import mock
 
 import pytest
+
+from coxbench import registry
+from coxbench.cli import main
 
 
 @pytest.fixture(autouse=True)
@@ -11,3 +15,20 @@ def own_environment():
         for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
             os.environ.pop(name, None)
         yield
+
+
+@pytest.fixture
+def run_here(monkeypatch, capsys):
+    """`coxbench run` without the cost of a new process and, unless asked, of the report."""
+
+    def run(*arguments, status=0, report=False):
+        with monkeypatch.context() as patch:
+            patch.setattr(registry, "_registry", cache(registry._registry.__wrapped__))
+            if not report:
+                patch.setattr("coxbench.cli.session.conclude", lambda *_: [])
+            code = main(["run", *arguments])
+        said = "".join(capsys.readouterr())
+        assert code == status, said
+        return said
+
+    return run

@@ -31,7 +31,7 @@ class Faulty(Method):
     """Weights genes by their covariance with the events, with noise that the study's seed decides.
 
     It commits its `fault` where patient000 is a test patient, until the file `cure` exists.
-    `diary` is a file that gets a line as each fit starts.
+    `diary` is a file that gets a line as each fit starts. A fit then waits until FAULTY_PROCESSES have written there.
     """
 
     fault: str | None = None
@@ -44,6 +44,8 @@ class Faulty(Method):
         if self.diary:
             with Path(self.diary).open("a") as diary:
                 diary.write(f"{os.getpid()}\n")
+            while len(set(Path(self.diary).read_text().split())) < int(os.environ.get("FAULTY_PROCESSES", 1)):
+                time.sleep(0.05)
         time.sleep(self.pause)
         self.is_ill = "patient000" not in X.index and not (self.cure and Path(self.cure).exists())
         if self.is_ill and self.fault in FAULTS:

@@ -44,11 +44,12 @@ def lines(diary):
     return Path(diary).read_text().split() if Path(diary).exists() else []
 
 
-def wait_until(condition, seconds=100):
-    deadline = time.monotonic() + seconds
+def wait_until(condition, seconds=200):
+    start = time.monotonic()
     while not condition():
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.005)
+        waited = time.monotonic() - start
+        assert waited < seconds, "timed out"
+        time.sleep(min(0.005 + waited / 50, 0.05))
 
 
 def is_gone(pid):

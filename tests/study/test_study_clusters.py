@@ -53,10 +53,11 @@ def diary(arguments, serial):
 )
 def test_workers_and_launchers_give_the_serial_results(arguments, serial, diary, tmp_path, how, needs):
     pytest.importorskip(needs)
-    run(*arguments, how, cwd=tmp_path)
+    processes = 2 if how == "workers=2" else 1  # a launcher's job takes one core
+    run(*arguments, how, cwd=tmp_path, env=os.environ | {"FAULTY_PROCESSES": str(processes)})
     assert results(tmp_path / "results") == serial
     assert len(lines(diary)) == 12
-    assert len(set(lines(diary))) == (2 if how == "workers=2" else 1)  # a launcher's job takes one core
+    assert len(set(lines(diary))) == processes
     assert [path.name for path in tmp_path.iterdir()] == ["results"]
 
 

@@ -5,7 +5,7 @@ import sys
 import pandas as pd
 import pytest
 from faulty_plugin import Faulty, toy_cohort
-from study_helpers import PLUGIN, TOY, results, run, study
+from study_helpers import PLUGIN, TOY, results, study
 
 import coxbench
 from coxbench.cli import main
@@ -73,6 +73,10 @@ def test_values_keep_their_types(tmp_path):
         ("run dataset=survset dataset.nam=chop", "Did you mean 'name'"),
         ("run method=ridge,lasso", "Add -m"),
         ("run method=bayes_ridge tuner=optuna", "nothing to tune"),
+        ("run method=ridge tuner=optna", "Did you mean 'optuna'"),
+        ("run standardize=no", "standardize must be true or false"),
+        ("run pathways=go_bp pathways.shuffle=off", "shuffle must be true or false"),
+        ("run cv=1", "cv must be a number of folds"),
         ("run ridge", "Write key=value"),
         ("run workers=many", "workers must be a count"),
         ("run -m workers=1,2", "takes one value"),
@@ -123,30 +127,29 @@ def test_an_experiment_can_be_a_file(planned, tmp_path):
     assert labels(plan) == ["Stiff (combined, ties=efron)", "clinical (ties=efron)"]
 
 
-def test_a_sweep_finishes_the_cohorts_that_it_can_have():
-    said = run("-m", *TOY, *QUICK, "dataset.absent=true,false", status=1)
+def test_a_sweep_finishes_the_cohorts_that_it_can_have(run_here):
+    said = run_here("-m", *TOY, *QUICK, "dataset.absent=true,false", status=1)
     assert "toy was left out. The toy cohort is not here." in said
     assert results("results").count(",ok,") == 4
 
 
-def test_an_edited_plugin_is_fitted_again_and_replaces_its_rows(tmp_path):
+def test_an_edited_plugin_is_fitted_again_and_replaces_its_rows(tmp_path, run_here):
     plugin = tmp_path / "my méthode (2).py"
     shutil.copy(PLUGIN, plugin)
     arguments = [*TOY, *QUICK, f"plugins=[{plugin.name}]"]
-    run(*arguments)
+    run_here(*arguments)
     before = pd.read_csv("results/results.csv").set_index(["method", "split"])["deviance"]
     edited = plugin.read_text().replace("normal(0, 0.01,", "normal(0, 0.125,")
     plugin.write_text(edited.replace("    pause: float", "    added: int = 1\n    pause: float"))
-    assert "2 of 4 fits are in the store" in run(*arguments)
+    assert "2 of 4 fits are in the store" in run_here(*arguments)
     after = coxbench.open_study("results").results.set_index(["method", "split"])["deviance"]
     assert ((before - after).abs() > 1e-9).tolist() == [False, False, True, True]
 
 
-def test_a_study_goes_on_as_one_when_its_files_move_or_python_adds_to_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("coxbench.cli.session.conclude", lambda *_: [])
+def test_a_study_goes_on_as_one_when_its_files_move_or_python_adds_to_it(run_here, monkeypatch):
     monkeypatch.setattr("coxbench.cli.session.load_dataset", lambda name, **options: toy_cohort())
     for folder, method in (("here", "ridge"), ("there", "pcr")):
-        assert main(["run", *QUICK, "dataset=files", f"dataset.expression={folder}/a.csv", f"method={method}"]) == 0
+        run_here(*QUICK, "dataset=files", f"dataset.expression={folder}/a.csv", f"method={method}")
     study(Faulty(), splits=2, output="results")
     (cohort,) = coxbench.open_study("results").cohorts
     assert [cohort.baseline(model).label for model in cohort.models if model.baseline_id] == ["clinical"] * 3

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from faulty_plugin import Faulty, toy_cohort
-from study_helpers import QUICK_COMMAND, TOY, is_gone, lines, results, run, started, stored, wait_until
+from study_helpers import QUICK_COMMAND, TOY, is_gone, lines, results, started, stored, wait_until
 
 import coxbench
 
@@ -14,7 +14,7 @@ REASONS = {
     "raise": "ZeroDivisionError",
     "nan": "missing or infinite risk",
     "decline": "Too few patients for me",
-    "hang": "time limit of 5 s",
+    "hang": "time limit of 10 s",
     "kill": "signal 9",
     "exit": "exit status 3",
 }
@@ -24,7 +24,7 @@ QUIET = {"metrics": [], "tracking": False}
 def test_each_fault_costs_one_split_of_one_model_and_is_tried_again(tmp_path):
     cure, diary = tmp_path / "cure", tmp_path / "diary"
     methods = {fault: Faulty(fault=fault, cure=str(cure), diary=str(diary)) for fault in ("none", *REASONS, "print")}
-    options = {"splits": 3, "time_limit": 5, **QUIET}
+    options = {"splits": 3, "time_limit": 10, **QUIET}
     coxbench.run_study(toy_cohort(), methods["none"], workers=0, **options)  # compiles outside the time limit
 
     table = coxbench.run_study(toy_cohort(), methods, workers=2, output=tmp_path / "out", **options)
@@ -45,9 +45,9 @@ def test_each_fault_costs_one_split_of_one_model_and_is_tried_again(tmp_path):
 
 
 @pytest.mark.parametrize(("fault", "status", "verb"), [("raise", 1, "failed"), ("decline", 0, "declined")])
-def test_the_exit_status_tells_a_failure_from_a_refusal(tmp_path, fault, status, verb):
+def test_the_exit_status_tells_a_failure_from_a_refusal(run_here, tmp_path, fault, status, verb):
     options = [f"method.fault={fault}", "splits=3", "workers=0", "tracking.enabled=false"]
-    assert f"{verb} 1 of 3 fits" in run(*TOY, *options, cwd=tmp_path, status=status)
+    assert f"{verb} 1 of 3 fits" in run_here(*TOY, *options, f"output={tmp_path}", status=status)
 
 
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
@@ -71,11 +71,12 @@ def hear_ctrl_c():
 
 def test_a_study_killed_at_twenty_random_moments_loses_no_finished_split(tmp_path):
     diary, output, moments = tmp_path / "diary", tmp_path / "out", random.Random(0)
-    arguments, options = (toy_cohort(), Faulty(diary=str(diary), pause=0.002)), {"splits": 400, **QUIET}
+    arguments, options = (toy_cohort(), Faulty(diary=str(diary), pause=0.002)), dict(QUIET)
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(["coxbench.study.api"])
     for attempt in range(20):
         before, workers = stored(output), 2 * (attempt % 7 == 0)
+        options["splits"] = len(before) + 1000  # more than it can finish, however late the blow
         diary.unlink(missing_ok=True)
         study = processes.Process(
             target=coxbench.run_study, args=arguments, kwargs={"output": output, "workers": workers, **options}
@@ -92,6 +93,7 @@ def test_a_study_killed_at_twenty_random_moments_loses_no_finished_split(tmp_pat
         # All that is lost is the fit that each worker had in hand.
         assert len(after) - len(before) >= len(lines(diary)) - max(workers, 1)
         assert len(coxbench.open_study(output).results) == len(after)
+    options["splits"] = len(after) + 10
     coxbench.run_study(*arguments, output=output, workers=0, **options)
     coxbench.run_study(*arguments, output=tmp_path / "clean", workers=0, **options)
     assert results(output) == results(tmp_path / "clean")

@@ -82,6 +82,12 @@ def test_two_editions_under_two_labels_are_both_kept(tmp_path):
     assert shown(tmp_path) == ["v1 [earlier code]", "v2"]
 
 
+def test_a_label_that_is_used_again_says_what_differs(tmp_path):
+    for shrink in (0.2, 0.3):
+        study({"mine": Faulty(shrink=shrink)}, output=tmp_path)
+    assert shown(tmp_path) == ["mine", "mine (shrink=0.3)"]
+
+
 def test_fits_on_splits_that_the_seed_no_longer_gives_are_set_aside(tmp_path, monkeypatch):
     study("clinical", output=tmp_path)
     monkeypatch.setattr(Design, "_entropy", lambda _, split, purpose: np.random.SeedSequence([split + 1, 7]))

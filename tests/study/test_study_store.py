@@ -15,6 +15,7 @@ from study_helpers import lines, results, stored, study
 
 import coxbench
 from coxbench.cli import main
+from coxbench.study import DEFAULT_METHOD
 from coxbench.study.lineup import Request, build_model
 from coxbench.study.plan import Protocol, make_plan
 from coxbench.study.runner import missing_work
@@ -108,16 +109,15 @@ def test_a_short_run_leaves_an_earlier_model_all_its_pairs(tmp_path, caplog):
     assert "from 2 to 6 splits" in caplog.text
 
 
-def test_the_primary_model_is_named_before_its_results_are_known(tmp_path, monkeypatch, caplog):
-    def primary(methods, folder, **options):
-        study(methods, output=tmp_path / folder, **options)
-        return coxbench.open_study(tmp_path / folder).cohorts[0].primary_model.method
+def test_the_primary_model_stays_and_a_late_choice_is_pointed_out(tmp_path, caplog):
+    def primary(methods, **options):
+        study(methods, output=tmp_path, **options)
+        return coxbench.open_study(tmp_path).cohorts[0].primary_model.method
 
-    monkeypatch.setattr("coxbench.study.enrolment._PRIMARY_METHODS", ("pcr", "ridge"))
-    assert primary(["ridge", "pcr"], "both") == "pcr"
-    assert primary([Faulty(), "ridge"], "without") == primary("pcr", "without") == "ridge"
+    assert primary([Faulty(), DEFAULT_METHOD]) == DEFAULT_METHOD
+    assert primary("pcr", primary="pcr") == primary("clinical") == "pcr"
     assert "primary=" not in caplog.text
-    assert primary(Faulty(), "without", primary="Faulty") == "Faulty"
+    assert primary(Faulty(), primary="Faulty") == "Faulty"
     assert "primary=Faulty was run here before" in caplog.text
 
 
@@ -163,7 +163,8 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
 
 
 def test_a_combined_model_finds_its_baseline(tmp_path):
-    study({"plain": coxbench.make_method("clinical"), "a": "ridge", "b": "ridge", "c": Faulty()}, output=tmp_path)
+    methods = {"plain": coxbench.make_method("clinical"), "a": "ridge", "b": "ridge", "c": Faulty()}
+    study(methods, output=tmp_path, primary="ridge")
     (cohort,) = coxbench.open_study(tmp_path).cohorts
     assert [model.label for model in cohort.models] == ["plain", "a", "b", "c"]
     assert [cohort.baseline(model) for model in cohort.models] == [None, *[cohort.models[0]] * 3]

@@ -47,6 +47,12 @@ def output(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """For studies from Python, which share it because a new database is slow to make."""
+    return tmp_path_factory.mktemp("python")
+
+
 def test_two_commands_started_together_fill_one_store_and_one_database(output):
     assert_mirrored(output)
     client, runs = runs_of(output)
@@ -58,20 +64,20 @@ def test_two_commands_started_together_fill_one_store_and_one_database(output):
     assert "config.json" in [file.path for file in client.list_artifacts(plain.info.run_id)]
 
 
-def test_a_resumed_study_with_nothing_to_do_imports_no_mlflow(output):
+def test_a_resumed_study_with_nothing_to_do_imports_no_mlflow(output, run_here):
     arguments = [*TOY, "splits=4", f"output={output}"]
-    run(*arguments, command=COMMAND)
+    run_here(*arguments, report=True)
     imports = run(*arguments, command=COMMAND, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "8 of 8 fits are in the store" in imports
     assert imports.count(" coxbench.study.worker\n") == 1  # a worker would import it again
     assert " mlflow\n" not in imports
 
 
-def test_logging_that_is_cut_short_anywhere_is_completed_without_duplicates(output, monkeypatch):
+def test_logging_that_is_cut_short_anywhere_is_completed_without_duplicates(folder, monkeypatch):
     from mlflow import MlflowClient
 
     def study(splits, seed):
-        coxbench.run_study(toy_cohort(), Faulty(), splits=splits, seed=seed, metrics=[], workers=0, output=output)
+        coxbench.run_study(toy_cohort(), Faulty(), splits=splits, seed=seed, metrics=[], workers=0, output=folder)
 
     def lost_reply(call):
         def cut(*arguments, **options):
@@ -86,15 +92,15 @@ def test_logging_that_is_cut_short_anywhere_is_completed_without_duplicates(outp
             patch.setattr(MlflowClient, call, lost_reply(getattr(MlflowClient, call)))
             study(2, seed)
         study(3, seed)
-    assert_mirrored(output)
+    assert_mirrored(folder)
     study(2, 1)
-    assert_mirrored(output)
+    assert_mirrored(folder)
 
 
-def test_optunas_trials_reach_mlflow(output):
+def test_optunas_trials_reach_mlflow(folder):
     tuned = coxbench.make_method("ridge", tuner="optuna", trials=4)
-    coxbench.run_study(toy_cohort(), {"tuned": tuned}, splits=2, seed=9, metrics=[], workers=0, output=output)
-    client, runs = runs_of(output)
+    coxbench.run_study(toy_cohort(), {"tuned": tuned}, splits=2, seed=9, metrics=[], workers=0, output=folder)
+    client, runs = runs_of(folder)
     (run_id,) = (one.info.run_id for one in runs if one.data.tags["label"] == "tuned")
     trials = pd.read_csv(client.download_artifacts(run_id, "trials.csv"))
     assert trials["split"].value_counts().min() >= 4
@@ -125,7 +131,7 @@ def tracking_server(folder, port):
         yield
 
 
-def test_a_server_that_was_down_is_caught_up_and_gets_no_patient_unless_asked(tmp_path, monkeypatch):
+def test_a_server_that_was_down_is_caught_up_and_gets_no_patient_unless_asked(tmp_path, monkeypatch, run_here):
     def server_has_patients():
         return any(b"patient0" in path.read_bytes() for path in server.rglob("*") if path.is_file())
 
@@ -134,12 +140,12 @@ def test_a_server_that_was_down_is_caught_up_and_gets_no_patient_unless_asked(tm
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     arguments = [*TOY, "splits=3", "workers=0", f"output={tmp_path / 'out'}"]
-    assert "MLflow is not up to date" in run(*arguments, status=1)
+    assert "MLflow is not up to date" in run_here(*arguments, status=1)
     with tracking_server(server, port):
-        assert "6 of 6 fits are in the store" in run(*arguments, command=COMMAND)
+        assert "6 of 6 fits are in the store" in run_here(*arguments, report=True)
         assert list(server.rglob("report.html"))
         assert not server_has_patients()
-        run(*arguments, "tracking.patient_rows=true")
+        run_here(*arguments, "tracking.patient_rows=true")
         assert server_has_patients()
         assert_mirrored(tmp_path / "out")
     assert not (tmp_path / "out" / "mlflow.db").exists()
