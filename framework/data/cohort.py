@@ -13,6 +13,7 @@ import pandas as pd
 from coxbench import registry
 from coxbench.data.assemble import cohort_fields
 from coxbench.data.choices import Choices, Names, Recipe, listed
+from coxbench.data.expression import with_values
 from coxbench.data.outcome import Outcome, as_outcome, groups_of, strata_of
 from coxbench.data.units import as_unit
 from coxbench.errors import CoxbenchError, some, suggest
@@ -55,7 +56,7 @@ class Cohort:
 
     def __post_init__(self) -> None:
         self.y, self.clinical = as_outcome(self.y), listed(self.clinical)
-        self.X = _checked(self.X, self.clinical, len(self.y))
+        self.X = _checked(self.X, list(self.clinical), len(self.y))
         self.time_unit = as_unit(self.time_unit) if self.time_unit else None
         if self.test_ids is not None:
             self.test_ids = [str(id) for id in self.test_ids]
@@ -173,11 +174,11 @@ def _checked(X: pd.DataFrame, clinical: list[str], outcomes: int) -> pd.DataFram
     if worded := [dtype for dtype in genes.dtypes.unique() if not pd.api.types.is_numeric_dtype(dtype)]:
         names = genes.columns[[dtype in worded for dtype in genes.dtypes]]
         raise CoxbenchError(f"Genes must be numbers, unlike {some(names)}. Name them in `clinical`, or drop them.")
-    values = genes.to_numpy(float, copy=True)  # a view would be read-only, and follow edits to the caller's table
+    values = genes.to_numpy(float)
     if (infinite := np.isinf(values).any(axis=0)).any():
         raise CoxbenchError(f"Some values of {some(genes.columns[infinite])} are infinite. Make them NaN.")
     covariates = pd.DataFrame({name: _checked_covariate(X[name]) for name in clinical}, index=X.index)
-    return pd.concat([covariates, pd.DataFrame(values, X.index, genes.columns, copy=False)], axis=1)
+    return pd.concat([covariates, with_values(genes, values)], axis=1)
 
 
 def _checked_covariate(column: pd.Series) -> pd.Series:

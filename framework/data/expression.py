@@ -92,7 +92,12 @@ def read_values(frame: pd.DataFrame, choices: Choices, notes: list[str]) -> pd.D
             f"{where(int(infinite.argmax()))} is infinite, as the log of zero is. "
             "Give the unlogged values with dataset.transform=log2, or leave such cells empty."
         )
-    return pd.DataFrame(values, frame.index, frame.columns, copy=False)
+    return with_values(frame, values)
+
+
+def with_values(frame: pd.DataFrame, values: Matrix) -> pd.DataFrame:
+    """The table as one block of floats. Read-only values are its own block, which pandas copies on an edit."""
+    return pd.DataFrame(values, frame.index, frame.columns, copy=False) if values.flags.writeable else frame
 
 
 def _refuse_text_columns(frame: pd.DataFrame) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from fnmatch import fnmatchcase
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -87,8 +88,9 @@ def _two_tables(genes: pd.DataFrame, clinical: pd.DataFrame, choices: Choices, n
     matches = match_ids(list(samples.values()), list(patients.values()), notes)
     if not matches:
         raise CoxbenchError(" ".join(notes))
+    matched = set(matches.values())
     clinical = clinical.iloc[list(patients)].set_axis(list(patients.values()))
-    clinical = _one_row_each(clinical[clinical.index.isin(matches.values())], choices, notes)
+    clinical = _one_row_each(clinical[[id in matched for id in patients.values()]], choices, notes)
     rows = np.array([row for row, id in samples.items() if id in matches])
     partners = clinical.index.get_indexer([matches[samples[row]] for row in rows])
     clinical = clinical.iloc[partners]
@@ -125,11 +127,12 @@ def _orient(genes: pd.DataFrame, clinical: pd.DataFrame, choices: Choices) -> tu
     """The clinical column and the side of the expression table that share the most ids."""
     sides = {"columns": genes.index, "rows": genes.columns}  # where the patients are, by where the genes are
     candidates = {i: texts(clinical.iloc[:, i]) for i in _id_candidates(clinical, choices)}
-    keys = {i: {loose(id) for id in ids} - {""} for i, ids in candidates.items()}
+    key_of = cache(loose)
+    keys = {i: set(map(key_of, ids)) - {""} for i, ids in candidates.items()}
     best = {}
     for genes_in, labels in sides.items():
         if choices.genes_in in (None, genes_in) and 0 < len(labels) <= 2 * limits.MAX_PATIENTS:
-            ours = set(map(loose, labels.tolist()))
+            ours = set(map(key_of, labels.tolist()))
             column = max(keys, key=lambda i: len(keys[i] & ours))
             # Numeric ids also occur among Entrez ids, but make up far less of that side.
             best[genes_in] = (len(keys[column] & ours) ** 2 / len(ours), column)
