@@ -16,12 +16,12 @@ def meaningless_genes(seed: int) -> coxbench.Cohort:
 
 
 def main() -> None:
-    ratios = pd.concat(coxbench.fit_model(meaningless_genes(seed), "ridge").hazard_ratios for seed in range(COHORTS))
-    scores = ratios[ratios["term"] == "gene score"]
     print(f"{COHORTS} cohorts of {PATIENTS} patients and {GENES} genes; a right interval errs in 2.5% each way")
-    print(f"above 1: {(scores['lower'] > 1).sum() / COHORTS:.1%}")
-    print(f"below 1: {(scores['upper'] < 1).sum() / COHORTS:.1%}")
-    print(f"no fold kept any gene: {1 - len(scores) / COHORTS:.1%}")
+    for method in ("ridge", "bayes_ridge"):
+        fits = (coxbench.fit_model(meaningless_genes(seed), method) for seed in range(COHORTS))
+        scores = pd.concat(fit.hazard_ratios for fit in fits).query("term == 'gene score'")
+        above, below = (scores["lower"] > 1).sum() / COHORTS, (scores["upper"] < 1).sum() / COHORTS
+        print(f"{method}: above 1 in {above:.1%}, below 1 in {below:.1%}, no gene in {1 - len(scores) / COHORTS:.1%}")
 
 
 if __name__ == "__main__":

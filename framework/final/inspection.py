@@ -20,6 +20,8 @@ from coxbench.models.preparation import ClinicalEncoding
 GENE_SCORE = "gene score"
 FINAL, CLINICAL, PREVALIDATED = "final", "clinical", "pre-validated"
 
+# Two patients in different folds each help to score the other, so their chance agreement counts twice.
+_PREVALIDATED_VARIANCE = 2
 _RATIO_COLUMNS = ["fit", "term", "hazard_ratio", "lower", "upper", "p"]
 
 
@@ -86,6 +88,8 @@ def _ratios(label: str, fit: CoxFit, names: list[str], scale: Floats) -> list[tu
     estimable = np.flatnonzero(fit.coef)
     errors = np.full(len(names), np.nan)
     errors[estimable] = np.sqrt(np.diag(np.linalg.pinv(fit.information[np.ix_(estimable, estimable)], hermitian=True)))
+    if label == PREVALIDATED:
+        errors[-1] *= np.sqrt(_PREVALIDATED_VARIANCE)
     coef = np.where(fit.coef != 0, fit.coef, np.nan)
     with np.errstate(over="ignore"):
         ratios = [np.exp((coef + side * ndtri(0.975) * errors) / scale) for side in (0, -1, 1)]

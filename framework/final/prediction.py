@@ -148,7 +148,7 @@ def _name_absent(model: FinalModel, absent: np.ndarray, impute: bool) -> None:
         f"{some(scaling.columns[absent])}."
     )
     if absent.all():
-        raise CoxbenchError(f"{lacks} Name the genes as the training table did.")
+        raise CoxbenchError(f"{lacks} Name the genes as the training table did, or validate with rescale=true.")
     if not impute:
         raise CoxbenchError(f"{lacks} Add them, or set impute_absent=true to give them their training means.")
     log.warning("%s They take their training means.", lacks)

@@ -11,6 +11,7 @@ import pandas as pd
 from coxbench import registry
 from coxbench.cox.algebra import Floats
 from coxbench.data.cohort import Cohort
+from coxbench.data.gene_ids import gene_keys
 from coxbench.data.outcome import Outcome, strata_of
 from coxbench.data.units import time_factor
 from coxbench.errors import CoxbenchError, Undefined, some
@@ -81,7 +82,8 @@ def validate_model(
         raise CoxbenchError(f"No patient of {cohort.name} has an event, so there is nothing to judge the model by.")
     if events < _FEW_EVENTS:
         log.warning("With %d events, every estimate is rough, and so are the intervals.", events)
-    table = checked(model, X, impute_absent=impute_absent, check_scale=check_scale, rescale=rescale)
+    table = _with_renamed_genes(model, X, cohort) if rescale else X
+    table = checked(model, table, impute_absent=impute_absent, check_scale=check_scale, rescale=rescale)
     scorer = Scorer(
         registry.loadable("metric") if metrics is None else metrics,
         y,
@@ -149,6 +151,24 @@ def _training_patients(model: FinalModel, X: pd.DataFrame, y: Outcome) -> np.nda
     if seen.any():
         log.warning("Left out %d patients whom the model was fitted on: %s.", seen.sum(), some(X.index[seen]))
     return seen
+
+
+def _with_renamed_genes(model: FinalModel, X: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+    """Adds the model's absent columns where this platform measures their genes under other names or probes."""
+    scaling = model.risk_model.scaling
+    if not (absent := ~scaling.columns.isin(X.columns)).any():
+        return X
+    # With a map, an unmapped probe is no gene, though its number may look like an Entrez id.
+    measured = pd.Series(cohort.gene_map or dict(zip(cohort.genes, cohort.genes, strict=True)))
+    measured = measured[measured.index.isin(X.columns)]
+    probes_of = measured.groupby(np.array(gene_keys(measured.tolist()))).groups
+    genes = np.repeat(gene_keys(scaling.names.tolist()), scaling.probes)
+    pairs = zip(scaling.columns[absent], genes[absent], strict=True)
+    if not (found := {column: probes_of[gene] for column, gene in pairs if gene in probes_of}):
+        return X
+    examples = some((f"{column} = {probes[0]}" for column, probes in found.items()), 3)
+    log.info("%s of the model's columns are matched by gene, not by name: %s.", f"{len(found):,}", examples)
+    return X.join(pd.DataFrame({column: X[probes].median(axis=1) for column, probes in found.items()}))
 
 
 def _shared_horizons(model: FinalModel, y: Outcome) -> list[float]:

@@ -96,3 +96,12 @@ def test_sites_fake_a_gene_effect_until_they_are_strata():
     assert gain > 10 and lower > 1.3
     gain, lower = gain_and_ratio(strata="site")
     assert gain < 0.5 and lower < 1
+
+
+def test_the_prevalidated_interval_is_wider_than_an_ordinary_covariates(ridge, training):
+    score = ridge.out_of_fold["gene_score"]
+    X = training.X[training.clinical].assign(score=score / score.std(ddof=0))
+    ordinary = coxbench.fit_model(coxbench.Cohort(X, training.y, list(X)), "clinical", folds=0).hazard_ratios.iloc[-1]
+    ours = ridge.hazard_ratios.iloc[-1]
+    assert ours["hazard_ratio"] == pytest.approx(ordinary["hazard_ratio"])
+    assert ours["upper"] / ours["lower"] == pytest.approx((ordinary["upper"] / ordinary["lower"]) ** np.sqrt(2))

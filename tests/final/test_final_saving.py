@@ -13,6 +13,7 @@ from coxbench.models.adapter import Adapter
 FORMAT_1 = Path(__file__).with_name("format_1.json")
 SETS = {f"set{start}": [f"G{gene}" for gene in (0, 1, *range(start, start + 4))] for start in range(2, 30, 4)}
 METHODS = ["clinical", "univariate", "pcr", "spcr", "pls", "spls", "ridge", "lasso", "elastic_net", "spca"]
+METHODS += ["bayes_ridge"]
 
 
 def reloaded(model, folder):
@@ -104,3 +105,12 @@ def test_trees_are_refused_before_they_are_fitted(method, training, monkeypatch)
     monkeypatch.setattr(Adapter, "fit", lambda *_: pytest.fail("fitted"))
     with pytest.raises(CoxbenchError, match=f"{method} is not a linear model"):
         coxbench.fit_model(training, method)
+
+
+def test_a_method_that_shrinks_covariates_is_saved_beside_itself_without_genes(training, outside, tmp_path):
+    model = reloaded(coxbench.fit_model(training, "bayes_ridge", folds=0).model, tmp_path)
+    alone = coxbench.make_method("bayes_ridge", clinical=training.clinical, covariates="clinical")
+    expected = alone.fit(training.X, training.y).predict(outside.X)
+    np.testing.assert_allclose(model.clinical.risk(outside.X), expected, rtol=0, atol=1e-12)
+    unshrunk = coxbench.fit_model(training, "ridge", folds=0).model.clinical
+    assert np.abs(unshrunk.risk(outside.X) - expected).max() > 1e-3

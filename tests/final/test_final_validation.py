@@ -111,3 +111,17 @@ def test_a_few_training_patients_are_left_out(ridge, training, outside, caplog):
     found = validate_model(ridge.model, mixed, **QUICK)
     assert found.left_out == old.X.index.tolist() and "Left out 30 patients" in caplog.text
     pd.testing.assert_frame_equal(found.metrics, validate_model(ridge.model, outside, **QUICK).metrics)
+
+
+def test_another_platforms_probes_are_matched_by_gene(training, outside):
+    def renamed(cohort, names, **changes):
+        return replace(cohort, X=cohort.X.rename(columns=names), **changes)
+
+    symbols = {"g0": "TP53", "g1": "CDC2"}
+    model = coxbench.fit_model(renamed(training, symbols), "ridge", folds=0).model
+    expected = coxbench.validate_model(model, renamed(outside, symbols), rescale=True, resamples=0)
+    probes = renamed(outside, {"g0": "a_at", "g1": "b_at"}, gene_map={"a_at": "7157", "b_at": "CDK1"})
+    found = coxbench.validate_model(model, probes, rescale=True, resamples=0)
+    np.testing.assert_allclose(found.patients["risk"], expected.patients["risk"], atol=1e-12)
+    with pytest.raises(CoxbenchError, match="lacks 2 of"):
+        coxbench.validate_model(model, probes, resamples=0)
