@@ -10,7 +10,6 @@ import coxbench
 from coxbench.cox.likelihood import log_likelihood, risk_sets
 from coxbench.cox.newton import fit_cox
 
-
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:SurvSet", "ignore::DeprecationWarning:importlib")
 
 
