@@ -7,7 +7,7 @@ says how well they pin down that cohort's mean, and nothing of other patients.
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,6 @@ SEED = 2027  # not used while the method was designed
 HELD_OUT = ["chop", "gse3143", "gse4335", "AML_Bull", "MCLcleaned"]
 RIVALS = ["clinical", "univariate", "pcr", "spcr", "pls", "spls", "ridge", "lasso", "spca", "elastic_net"]
 SLOW_RIVALS, PATHWAY_RIVALS = ["forest", "boosting"], ["pathway_spca", "pathway_lasso"]
-NAMED_GENES = ["gse1992", "SCAN-B"]
 TRUTHS = ["no genes", "3 factors", "all genes", "3 genes", "10 genes"]
 
 Row = dict[str, Any]
@@ -120,16 +119,23 @@ def noise(options: argparse.Namespace) -> Iterator[Row]:
         yield row
 
 
-def methods(options: argparse.Namespace) -> Iterator[Row]:
-    """Each method's mean deviance and C. The pathway methods need a cohort that names its genes."""
-    rows: dict[str, Row] = {}
-    for cohort in development_cohorts(options):
-        names = ["bayes_ridge", *RIVALS, *SLOW_RIVALS, *(PATHWAY_RIVALS if cohort.name in NAMED_GENES else [])]
-        means = study(cohort, {name: name for name in names}, options.splits or 20, options.output).mean(skipna=False)
-        for name in names:
-            cell = f"{means['deviance', name]:.1f} ({means['cindex', name]:.3f})"
-            rows.setdefault(name, {"method": f"`{name}`"})[cohort.name] = cell
+def league(cohorts: Iterable[Cohort], rivals: list[str], splits: int, output: Path | None) -> Iterator[Row]:
+    """Each method's mean deviance, with its C in brackets."""
+    rows: dict[str, Row] = {name: {"method": f"`{name}`"} for name in ["bayes_ridge", *rivals]}
+    for cohort in cohorts:
+        means = study(cohort, {name: name for name in rows}, splits, output).mean(skipna=False)
+        for name, row in rows.items():
+            row[cohort.name] = f"{means['deviance', name]:.1f} ({means['cindex', name]:.3f})"
     yield from rows.values()
+
+
+def methods(options: argparse.Namespace) -> Iterator[Row]:
+    return league(development_cohorts(options), RIVALS + SLOW_RIVALS, options.splits or 20, options.output)
+
+
+def pathways(options: argparse.Namespace) -> Iterator[Row]:
+    """On the built-in cohort that names its genes."""
+    return league([coxbench.load_dataset("gse1992")], PATHWAY_RIVALS, options.splits or 10, options.output)
 
 
 def simulate(truth: str, seed: int, patients: int) -> tuple[pd.DataFrame, Outcome, np.ndarray]:
@@ -189,7 +195,7 @@ def simulations(options: argparse.Namespace) -> Iterator[Row]:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (development, held_out, noise, methods, simulations)}
+    tables = {table.__name__: table for table in (development, held_out, noise, methods, pathways, simulations)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--splits", type=int, help="instead of the published number")
