@@ -55,6 +55,10 @@ def _medians(scores: Scores, cohort: CohortResults) -> pd.DataFrame:
         metrics.append("slope")
     counts = [(model.label, len(model.fits), len(model.failed)) for model in cohort.models]
     table = pd.DataFrame(counts, columns=["Model", "Splits", "Failed"])
+    # Such splits score as the clinical model does, which explains rows that look alike.
+    empty = [sum(fit.n_selected == 0 for fit in model.fits.values()) for model in cohort.models]
+    if any(count for count, model in zip(empty, cohort.models, strict=True) if model.covariates != "clinical"):
+        table["No genes"] = empty
     return table.assign(**{name: table["Model"].map(scores[name].median()) for name in metrics})
 
 
