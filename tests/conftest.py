@@ -38,9 +38,7 @@ def reference():
 
     @cache
     def load(case):
-        return json.loads(
-            lzma.decompress((Path(__file__).parent / "reference" / f"{case}.json.xz").read_bytes())
-        )
+        return json.loads(lzma.decompress((Path(__file__).parent / "reference" / f"{case}.json.xz").read_bytes()))
 
     return load
 
@@ -63,8 +61,6 @@ def simulate():
             X.insert(0, "grade", pd.Categorical.from_codes(grade, ["low", "medium", "high"]))
             X.insert(0, "age", age)
         y = coxbench.make_outcome(death <= censoring, np.minimum(death, censoring))
-        return coxbench.Cohort(
-            X, y, ["age", "grade"] if clinical else [], name="simulated", time_unit="years"
-        )
+        return coxbench.Cohort(X, y, ["age", "grade"] if clinical else [], name="simulated", time_unit="years")
 
     return cohort
