@@ -135,7 +135,7 @@ def methods(options: argparse.Namespace) -> Iterator[Row]:
 
 def pathways(options: argparse.Namespace) -> Iterator[Row]:
     """On the built-in cohort that names its genes."""
-    return league([coxbench.load_dataset("gse1992")], PATHWAY_RIVALS, options.splits or 10, options.output)
+    return league([coxbench.load_dataset("gse1992")], PATHWAY_RIVALS, options.splits or 20, options.output)
 
 
 def simulate(truth: str, seed: int, patients: int) -> tuple[pd.DataFrame, Outcome, np.ndarray]:
