@@ -4,15 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
-from scipy.sparse.linalg import eigsh
 
 from coxbench.cox.algebra import Floats, Indices, add_scaled, dot, kernel, scatter
+from coxbench.cox.eigen import leading_eigenvectors
 from coxbench.cox.fold import Fit, Fold
 
 _BLOCK = 1024  # genes copied at a time
-_LANCZOS_FROM = 400  # the matrix size at which a few eigenvectors are cheaper by iteration
-(_syevr,) = get_lapack_funcs(["syevr"], dtype=np.float64)
 
 
 class Components(NamedTuple):
@@ -27,18 +24,6 @@ class Components(NamedTuple):
 
 def of_loadings(scores: Floats, loadings: Floats, chosen: Indices, gene_count: int) -> Components:
     return Components(scores, lambda coef: scatter(chosen, coef @ loadings[: len(coef)], gene_count))
-
-
-def leading_eigenvectors(matrix: Floats, count: int) -> tuple[Floats, Floats]:
-    """The largest eigenvalues that are not zero, and their vectors as rows."""
-    size, count = len(matrix), min(count, len(matrix))
-    if size >= max(_LANCZOS_FROM, 10 * count) and matrix.any():
-        values, vectors = eigsh(matrix, count, which="LA", tol=1e-10, rng=np.random.default_rng(0))
-    else:
-        values, vectors, *_ = _syevr(matrix.T, range="I", il=size - count + 1, iu=size)
-    values, vectors = values[:count][::-1], vectors.T[::-1]
-    kept = values > max(1e-12 * values[0], 1e-20)
-    return values[kept], vectors[kept]
 
 
 class NestedPCA:
@@ -62,27 +47,34 @@ class NestedPCA:
         return of_loadings(loadings @ values, loadings, chosen, self._genes.count)
 
     def _in_patient_space(self, chosen: Indices, count: int) -> Components:
-        genes, rows = self._genes, self._rows
-        products = self._gram_of(len(chosen))[rows]
-        products -= products.mean(axis=0)
-        own = products.take(rows, axis=1)
-        own -= own.mean(axis=1, keepdims=True)
-        squares, vectors = leading_eigenvectors(own, count)
-        duals = vectors / np.sqrt(squares)[:, None]
-
-        def gene_weights(coef: Floats) -> Floats:
-            weights = genes.values @ scatter(rows, coef @ duals[: len(coef)], genes.patients)
-            return scatter(chosen, weights[chosen], genes.count)
-
-        return Components(duals @ products, gene_weights)
+        genes, rows, gram = self._genes, self._rows, self._gram_of(len(chosen))
+        covers_all = len(gram) == genes.patients
+        own = gram[rows].take(rows, axis=1) if covers_all else gram
+        means = own.mean(axis=0)
+        squares, vectors = leading_eigenvectors(own - means - (means - means.mean())[:, None], count)
+        duals = np.zeros((len(squares), genes.patients))
+        duals[:, rows] = vectors / np.sqrt(squares)[:, None]
+        if covers_all:
+            return Components(
+                duals @ gram,
+                lambda coef: scatter(chosen, (genes.values @ (coef @ duals[: len(coef)]))[chosen], genes.count),
+            )
+        loadings, scores = np.empty((len(duals), len(chosen))), np.zeros_like(duals)
+        for dual, loading, score in zip(duals, loadings, scores, strict=True):
+            _covary(genes.values, chosen, dual, loading, score)
+        return of_loadings(scores, loadings, chosen, genes.count)
 
     def _gram_of(self, gene_count: int) -> Floats:
-        if gene_count == self._genes.count:
-            return self._genes.gram
+        """Of all patients, which gives their scores for free, unless the fold's own rows cost far less."""
+        genes, rows = self._genes, self._rows
+        is_narrow = len(rows) < 0.7 * genes.patients
+        if gene_count == genes.count and not is_narrow:
+            return genes.gram
         if not 0 < self._included <= gene_count:
-            self._gram, self._included = np.zeros((self._genes.patients,) * 2), 0
+            self._gram, self._included = np.zeros((len(rows) if is_narrow else genes.patients,) * 2), 0
         for start in range(self._included, gene_count, _BLOCK):
-            block = self._genes.values[self._ranking[start : min(start + _BLOCK, gene_count)]]
+            block = genes.values[self._ranking[start : min(start + _BLOCK, gene_count)]]
+            block = block[:, rows] if is_narrow else block
             self._gram += block.T @ block
         self._included = gene_count
         return self._gram

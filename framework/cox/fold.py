@@ -35,6 +35,7 @@ class ClinicalFit:
     def __init__(self, sets: RiskSets, z: Floats) -> None:
         white = whiten(sets, expand(sets, np.zeros(z.shape[1])), z)
         information, directions = np.linalg.eigh(white @ white.T)
+        directions[~white.any(axis=1)] = 0  # not even rounding gives a constant a coefficient
         self.basis: Floats = directions[:, information > 1e-10 * max(information.max(initial=0), 1)]
         self.variables: Floats = self.basis.T @ z
         self.fit = fit_cox(sets, self.variables)

@@ -32,6 +32,7 @@ class Expansion(NamedTuple):
     loglik: float
     residual: Floats  # the gradient: events minus expected events, aligned with η
     share: Floats  # in walking order: a patient's share of the risk set on joining it
+    keep: Floats  # 1 − share
     root: Floats
     link: Floats  # Efron's rule couples tied events, by I + link linkᵀ for each time
 
@@ -112,7 +113,7 @@ def expand(sets: RiskSets, eta: Floats) -> Expansion:
                 norm += link[k] ** 2
             for k in range(i - closes[i] + 1, i + 1):
                 link[k] /= np.sqrt(1.0 + np.sqrt(norm))
-    return Expansion(loglik - np.log(product), residual, share, root, link)
+    return Expansion(loglik - np.log(product), residual, share, keep, root, link)
 
 
 def log_likelihood(sets: RiskSets, eta: ArrayLike) -> float:
@@ -133,12 +134,12 @@ def _couple_ties(closes: NDArray[np.int64], link: Floats, values: Floats) -> Non
 @kernel
 def whiten_into(sets: RiskSets, at: Expansion, variable: Floats, out: Floats) -> None:
     """Write L·variable, in walking order."""
-    order, share, root = sets.order, at.share, at.root
+    order, share, keep, root = sets.order, at.share, at.keep, at.root
     mean = 0.0
     for i in range(len(order)):
         value = variable[order[i]]
         out[i] = root[i] * (value - mean)
-        mean = (1.0 - share[i]) * mean + share[i] * value
+        mean = keep[i] * mean + share[i] * value  # in this form a step waits for one multiply-add only
     if sets.efron:
         _couple_ties(sets.closes, at.link, out)
 

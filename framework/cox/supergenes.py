@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from coxbench.cox.algebra import Floats, Indices, add_scaled, combine, dot, kernel
+from coxbench.cox.eigen import leading_vector
 from coxbench.cox.fold import Fold
 from coxbench.cox.likelihood import Expansion, RiskSets
 from coxbench.cox.supervised import (
@@ -138,7 +139,7 @@ def _add_statistics(
                 continue
             if passing > size:
                 size = passing
-                _leading_vector(values, products, size, vector, work, _FINE if refit else _ROUGH)
+                leading_vector(values, products, size, vector, work, _FINE if refit else _ROUGH)
                 component = combine(vector, held_values)
                 if refit:
                     for i in range(len(component)):
@@ -163,7 +164,7 @@ def _loadings(
         size, ranked = len(ranks), members[ranks]
         if size > 0:
             values, vector = _rows(own, ranked), np.zeros(size)
-            _leading_vector(values, _products(values), size, vector, np.empty((4, size)), _FINAL)
+            leading_vector(values, _products(values), size, vector, np.empty((4, size)), _FINAL)
             sign = 1.0 if dot(vector, score[ranked], size) >= 0.0 else -1.0
             for k in range(size):
                 weights[starts[index] + ranks[k]] = sign * vector[k]
@@ -183,51 +184,3 @@ def _products(values: Floats) -> Floats:
     """Of the first genes, for as long as there are fewer genes than patients."""
     first = values[: values.shape[1]]
     return np.dot(first, first.T)
-
-
-@kernel
-def _multiply(values: Floats, products: Floats, size: int, vector: Floats, out: Floats) -> None:
-    """The first `size` genes' matrix of products, times a vector."""
-    if size <= len(products):
-        for j in range(size):
-            out[j] = dot(products[j], vector, size)
-    else:
-        component = combine(vector[:size], values)
-        for j in range(size):
-            out[j] = dot(values[j], component, len(component))
-
-
-@kernel
-def _leading_vector(values: Floats, products: Floats, size: int, x: Floats, work: Floats, tolerance: float) -> None:
-    """Turn `x`, a unit vector or zeros, into the leading eigenvector: conjugate gradients on the sphere."""
-    ax, p, ap, residual = work[0], work[1], work[2], work[3]
-    if dot(x, x, size) == 0.0:
-        x[0] = 1.0
-    _multiply(values, products, size, x, ax)
-    for iteration in range(5000):
-        quotient = dot(x, ax, size)
-        for j in range(size):
-            residual[j] = ax[j] - quotient * x[j]
-        if dot(residual, residual, size) <= (tolerance * quotient) ** 2:
-            return
-        if iteration == 0:
-            p[:size] = 0.0
-        else:
-            stiffness = max(quotient - dot(p, ap, size), 1e-12 * quotient)
-            conjugate = (dot(residual, ap, size) - quotient * dot(residual, p, size)) / stiffness
-            for j in range(size):
-                p[j] *= conjugate
-        add_scaled(p, 1.0, residual, size)
-        add_scaled(p, -dot(p, x, size), x, size)
-        shrink = 1.0 / np.sqrt(dot(p, p, size))
-        for j in range(size):
-            p[j] *= shrink
-        _multiply(values, products, size, p, ap)
-        # The best rotation in the plane of x and p solves a 2 × 2 eigenproblem.
-        coupling, gap = dot(p, ax, size), (quotient - dot(p, ap, size)) / 2
-        lead = abs(gap) + np.sqrt(gap * gap + coupling * coupling)
-        shrink = 1.0 / np.sqrt(lead * lead + coupling * coupling)
-        cosine, sine = (lead * shrink, coupling * shrink) if gap >= 0.0 else (coupling * shrink, lead * shrink)
-        for j in range(size):
-            x[j], p[j] = cosine * x[j] + sine * p[j], cosine * p[j] - sine * x[j]
-            ax[j], ap[j] = cosine * ax[j] + sine * ap[j], cosine * ap[j] - sine * ax[j]

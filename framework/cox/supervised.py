@@ -16,10 +16,8 @@ HELD_OUT_FOLDS, REPEATS = 2, 5
 def moderated_scores(score: Floats, information: Floats) -> Floats:
     """U / (√I + s₀), where s₀ is the median √I of the genes that vary."""
     roots = np.sqrt(information)
-    ordered, constant = roots[ascending(roots)], 0
-    while constant < len(ordered) - 1 and ordered[constant] == 0.0:
-        constant += 1
-    return score / (roots + max(_interpolate(ordered, (constant + len(ordered) - 1) / 2), 1e-300))
+    varying = roots[roots > 0.0]
+    return score / (roots + (np.median(varying) if len(varying) else 1.0))
 
 
 @kernel
