@@ -4,33 +4,43 @@ The Cholesky factor of their Hessian is updated as variables come and go. It is 
 current η only once its staleness has cost about as much as rebuilding.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from coxbench.cox.algebra import (
     Floats,
     Indices,
     add_scaled,
-    combine,
     dot,
     extend_factor,
     kernel,
     shrink_factor,
     solve_factored,
 )
-from coxbench.cox.likelihood import Expansion, RiskSets, expand, hessian_product, whiten_into
+from coxbench.cox.likelihood import Expansion, RiskSets, expand, hessian_product
 
 _DAMPING = 1e-9  # keeps the factor of full rank when genes are duplicated or outnumber the patients
 _MOST_STEPS = 2_000
-_BLOCK = 96
+_BLOCK = 16
+
+
+class WorkingSet(NamedTuple):
+    """The clinical variables, then the `chosen` rows of `genes`."""
+
+    clinical: Floats
+    genes: Floats
+    chosen: Indices
 
 
 @kernel
 def minimise(
     sets: RiskSets,
-    variables: Floats,
+    working: WorkingSet,
     l1: Floats,
     l2: Floats,
     coef: Floats,
+    eta: Floats,
     factor: Floats,
     size: int,
     factored_at: Expansion,
@@ -39,18 +49,19 @@ def minimise(
 ) -> tuple[Indices, Floats, Expansion, Expansion, float, bool]:
     """Minimise −l + Σ l1·|coef| + ½ Σ l2·coef², in place, until no KKT violation exceeds `tolerance`.
 
-    `factor` covers the first `size` variables, with the Hessian at `factored_at`. Returns the variables
-    that it covers now, η, the expansion there, the new `factored_at` and `waste`, and whether it converged.
+    `eta` belongs to `coef`. `factor` covers the first `size` variables, with the Hessian at `factored_at`.
+    Returns the variables that it covers now, η, the expansion there, the new `factored_at` and `waste`,
+    and whether it converged.
     """
-    count, patients = variables.shape
+    count, patients = len(coef), len(eta)
     members, inside = np.arange(count), np.zeros(count, np.bool_)
     inside[:size] = True
-    slope, sign, eta = np.empty(count), np.empty(count), combine(coef, variables)
+    slope, sign, eta = np.empty(count), np.empty(count), eta.copy()
     at, previous = expand(sets, eta), np.inf
     for _ in range(_MOST_STEPS):
         worst, worst_outside = 0.0, 0.0
         for j in range(count):
-            gradient = dot(variables[j], at.residual, patients) - l2[j] * coef[j]
+            gradient = dot(_variable(working, j), at.residual, patients) - l2[j] * coef[j]
             sign[j] = 1.0 if coef[j] > 0.0 or (coef[j] == 0.0 and gradient > 0.0) else -1.0
             slope[j] = gradient - l1[j] * sign[j]
             if coef[j] != 0.0 or l1[j] == 0.0:
@@ -63,22 +74,22 @@ def minimise(
         if worst > previous / 20:  # count the extra steps that shrinking the violation twentyfold would take
             waste += np.log(20.0) / max(np.log(previous / worst), 0.4) - 1
         previous = max(worst, worst_outside)
-        if waste > 0.5 + size / 40:
-            factored_at, waste = at, 0.0
-            _rebuild(sets, at, variables, l2, members, size, factor)
+        factored = size
+        if waste > 0.5 + size / 16:
+            factored_at, waste, factored = at, 0.0, 0
         for j in range(count):
             # Most violations that are no worse than the members' go away once the members have moved.
-            violates = slope[j] * sign[j] > max(tolerance, 1.01 * worst, 0.3 * worst_outside)
+            violates = slope[j] * sign[j] > max(tolerance, 1.01 * worst)
             if not inside[j] and (violates or coef[j] != 0.0 or l1[j] == 0.0):
-                product = hessian_product(sets, factored_at, variables[j])
                 members[size], inside[j] = j, True
-                for k in range(size + 1):
-                    factor[size, k] = dot(variables[members[k]], product, patients)
-                _close_row(factor, size, l2[j])
                 size += 1
+        _admit(sets, factored_at, working, l2, members, factored, size, factor)
 
         step, size = _signed_step(factor, members, inside, size, coef, slope, sign, l1)
-        move, length = combine(step, variables), 1.0
+        move, length = np.zeros(patients), 1.0
+        for j in range(count):
+            if step[j] != 0.0:
+                add_scaled(move, step[j], _variable(working, j), patients)
         add_scaled(eta, 1.0, move, patients)
         floor = at.loglik - 1e-13 * (1 + abs(at.loglik))
         while True:
@@ -130,22 +141,46 @@ def _signed_step(
 
 
 @kernel
-def _rebuild(
-    sets: RiskSets, at: Expansion, variables: Floats, l2: Floats, members: Indices, size: int, factor: Floats
+def _admit(
+    sets: RiskSets,
+    at: Expansion,
+    working: WorkingSet,
+    l2: Floats,
+    members: Indices,
+    first: int,
+    size: int,
+    factor: Floats,
 ) -> None:
-    white = np.empty((size, len(sets.order)))
-    for row in range(size):
-        whiten_into(sets, at, variables[members[row]], white[row])
-    for first in range(0, size, _BLOCK):  # only the lower triangle is needed
-        last = min(first + _BLOCK, size)
-        products = np.dot(white[first:last], white[:last].T)
-        for row in range(first, last):
-            for k in range(row + 1):
-                factor[row, k] = products[row - first, k]
-            _close_row(factor, row, l2[members[row]])
+    """Extend the factor by the members from `first` on. A block of them shares one pass over the others."""
+    for start in range(first, size, _BLOCK):
+        stop = min(start + _BLOCK, size)
+        pulled = [hessian_product(sets, at, _variable(working, members[row])) for row in range(start, stop)]
+        for k in range(0, stop, 2):
+            next_k = min(k + 1, stop - 1)
+            first_other, second_other = _variable(working, members[k]), _variable(working, members[next_k])
+            for row in range(start, stop, 4):
+                a, b, c, d = row, min(row + 1, stop - 1), min(row + 2, stop - 1), min(row + 3, stop - 1)
+                rows = pulled[a - start], pulled[b - start], pulled[c - start], pulled[d - start]
+                with_first, with_second = _eight_products(rows, first_other, second_other)
+                factor[a, k], factor[b, k], factor[c, k], factor[d, k] = with_first
+                factor[a, next_k], factor[b, next_k], factor[c, next_k], factor[d, next_k] = with_second
+        for row in range(start, stop):
+            factor[row, row] += _DAMPING * factor[row, row] + l2[members[row]] + 1e-20
+            extend_factor(factor, row, 0.0)
 
 
 @kernel
-def _close_row(factor: Floats, row: int, l2: float) -> None:
-    factor[row, row] += _DAMPING * factor[row, row] + l2 + 1e-20
-    extend_factor(factor, row, 0.0)
+def _eight_products(rows: tuple[Floats, ...], x: Floats, y: Floats) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Four rows times two vectors. Each value is loaded once, where BLAS would first copy the scattered genes."""
+    a, b, c, d = rows
+    ax = bx = cx = dx = ay = by = cy = dy = 0.0
+    for i in range(len(x)):
+        ax, bx, cx, dx = ax + a[i] * x[i], bx + b[i] * x[i], cx + c[i] * x[i], dx + d[i] * x[i]
+        ay, by, cy, dy = ay + a[i] * y[i], by + b[i] * y[i], cy + c[i] * y[i], dy + d[i] * y[i]
+    return (ax, bx, cx, dx), (ay, by, cy, dy)
+
+
+@kernel
+def _variable(working: WorkingSet, j: int) -> Floats:
+    fixed = len(working.clinical)
+    return working.clinical[j] if j < fixed else working.genes[working.chosen[j - fixed]]

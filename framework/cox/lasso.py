@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from coxbench.cox.active_set import minimise
+from coxbench.cox.active_set import WorkingSet, minimise
 from coxbench.cox.algebra import Floats, Indices, scatter
 from coxbench.cox.fold import Fit, Fold
 from coxbench.errors import CoxbenchError
@@ -77,9 +77,7 @@ class _FoldSolver:
             entering = entering[np.argpartition(self.pull[entering], -most)[-most:]]
         working = np.concatenate([self.chosen, entering])
         count = fixed + len(working)
-        variables = np.empty((count, fold.genes.patients))
-        variables[:fixed] = clinical.variables
-        fold.genes.values.take(working, axis=0, out=variables[fixed:], mode="clip")
+        variables = WorkingSet(clinical.variables, fold.genes.values, working)
         if count > len(self._factor):
             grown = np.empty((count + 16, count + 16))
             grown[: self._size, : self._size] = self._factor[: self._size, : self._size]
@@ -88,8 +86,8 @@ class _FoldSolver:
         l1s[fixed:], l2s[fixed:], l2s[:fixed] = patients * l1, patients * l2, clinical.precision
         coef[: len(self._coef)] = self._coef
         members, self._eta, self.at, self._factored_at, self._waste, converged = minimise(
-            fold.sets, variables, l1s, l2s, coef, self._factor, self._size, self._factored_at, self._waste,
-            max(0.9 * tolerance * patients * l1, 1e-12),
+            fold.sets, variables, l1s, l2s, coef, self._eta, self._factor, self._size, self._factored_at,
+            self._waste, max(0.9 * tolerance * patients * l1, 1e-12),
         )  # fmt: skip
         if not converged:
             raise CoxbenchError(f"The lasso did not converge at penalty={l1 + l2:.3g}. Use a larger penalty.")
