@@ -1,5 +1,8 @@
 """Keeps report.html and its files in step with the store."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +12,18 @@ from coxbench.report.scores import Scores, by_cohort
 from coxbench.study.identity import digest, framework_code
 from coxbench.study.results import Study
 from coxbench.study.store import Store
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Figures make so many objects that collecting garbage would scan the whole study again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @dataclass
@@ -24,6 +39,7 @@ class Report:
         self.cohorts: list[Scores] = by_cohort(self.study.results)
         self.comparison: Comparison = compare_cohorts(self.cohorts, self.reference)
 
+    @_collector_paused()
     def write(self, *, force: bool = False) -> list[Path]:
         """Returns its files, report.html first. They are left as they are if nothing has changed."""
         output, store = self.study.output, Store(self.study.output)
