@@ -12,7 +12,7 @@ from coxbench.report.build import Report
 from coxbench.report.scores import Scores
 from coxbench.study.results import CohortResults, Study
 
-_METRICS_SHOWN = 4
+_METRICS_SHOWN = 3  # what fits in 80 columns
 _USUAL_METRICS = ("deviance", "explained", "r2", "lrt_p", "slope", "uno_c")  # all but the first give way to others
 
 

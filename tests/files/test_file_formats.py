@@ -38,7 +38,7 @@ SAVED = {
     "cr": lambda frame: frame.to_csv(lineterminator="\r"),
     "title and footnote": lambda frame: f"Our cohort, 2020\n\n{frame.to_csv()}\n\nSource: the registry\n",
     "empty rows": lambda frame: frame.to_csv().replace("\n", "\n,,\n\n", 3),
-    "trailing delimiter": lambda frame: frame.to_csv(lineterminator=",\n"),
+    "trailing delimiter": lambda frame: frame.to_csv(lineterminator="\n").replace("\n", ",\n"),
     "no last line end": lambda frame: frame.to_csv().rstrip(),
     "hash header": lambda frame: "# made by a pipeline\n#" + frame.to_csv(sep="\t"),
     "write.table": lambda frame: frame.to_csv(sep=" ", index_label=False, quoting=csv.QUOTE_NONNUMERIC),
