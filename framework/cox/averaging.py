@@ -1,6 +1,7 @@
 """Bayesian model averaging over linear Cox models that differ in their priors."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -88,7 +89,9 @@ class Family:
             last, step = grid[0], 0
             while last.member.log_weight > max(solution.member.log_weight for solution in grid) - _GRID_WINDOW:
                 step += direction
-                grid.append(last := self._at_step(step, last.posterior))
+                last = self._at_step(step, last.posterior)
+                # Only the next step needs the information, which is as large as a Gram matrix.
+                grid.append(last._replace(posterior=replace(last.posterior, information=np.zeros((0, 0)))))
         return grid
 
     def _at_step(self, step: int, near: Posterior | None) -> Solution:
@@ -206,5 +209,6 @@ def average(sets: RiskSets, clinical: ClinicalPrior, genes: Genes, scales: Float
         totals.append(logsumexp(log_weights))
         gammas.append(gamma)
         betas.append(beta + within @ singles)
+        del family  # before the next one copies the genes
     between = softmax(totals)
     return Average(between @ gammas, between @ betas, members)
