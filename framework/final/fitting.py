@@ -23,6 +23,7 @@ from coxbench.models.model import Linear
 from coxbench.models.pathways import PathwayModel
 from coxbench.study import DEFAULT_METHOD
 from coxbench.study.lineup import Model, Request, build_model
+from coxbench.study.splits import is_count
 
 log = logging.getLogger("coxbench")
 
@@ -56,7 +57,7 @@ def fit_model(
     """
     request = method if isinstance(method, Request) else Request(method, covariates=covariates)
     for name, value in (("folds", folds), ("seed", seed)):
-        if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 0:
+        if not is_count(value):
             raise CoxbenchError(f"{name} must be a whole number, 0 or more, not {value!r}.")
     if folds == 1:
         raise CoxbenchError("folds must be 2 or more, or 0 for no out-of-fold scores.")

@@ -141,6 +141,11 @@ def _span(axis: Axis, training: Training) -> tuple[Any, ...]:
     return (low, high, "log") if 0 < 15 * low < high else (low, high)
 
 
+def solver_tolerance(final: bool) -> float:
+    """For an iterative path. Folds need only rank the candidates; the refit's coefficients are reported."""
+    return 1e-9 if final else 1e-5
+
+
 def count_axis(name: str, default: int, training: Training) -> Axis:
     """1 to `default` unpenalised gene terms, and on until the model's terms number half the events."""
     most = min(max(training.events // 2 - len(training.z), 1), training.genes.count)

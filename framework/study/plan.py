@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from coxbench import registry
+from coxbench.cox.likelihood import TIES
 from coxbench.data.cohort import Cohort
 from coxbench.errors import CoxbenchError
 from coxbench.metrics import Scorer
@@ -92,7 +93,7 @@ def make_plan(cohort: Cohort, protocol: Protocol, source: dict[str, Any] | None 
     """`source` says where the cohort was read from, so that a later edition replaces it in the results."""
     if not isinstance(cohort, Cohort):
         raise CoxbenchError(f"A study needs a coxbench.Cohort, not a {type(cohort).__name__}.")
-    if protocol.ties not in ("breslow", "efron"):
+    if protocol.ties not in TIES:
         raise CoxbenchError(f"ties must be breslow or efron, not {protocol.ties!r}.")
     forget_code()
     order = np.argsort(cohort.X.index.to_numpy(dtype=str))

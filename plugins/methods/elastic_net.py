@@ -9,6 +9,7 @@ from coxbench.cox.fold import Fold
 from coxbench.cox.lasso import LassoPath
 from coxbench.models.estimator import parameters
 from coxbench.models.model import Learned
+from coxbench.models.path_method import solver_tolerance
 from coxbench.models.training import Training
 from coxbench.models.tuning import Axis, Path
 from coxbench.plugins.methods.lasso import Lasso
@@ -36,4 +37,4 @@ class ElasticNet(Lasso):
         return [replace(axis, values=values, extension=extension)]
 
     def path(self, folds: Sequence[Fold], final: bool) -> Path:
-        return LassoPath(folds, tolerance=1e-9 if final else 1e-5, l1_ratio=self.l1_ratio)
+        return LassoPath(folds, solver_tolerance(final), l1_ratio=self.l1_ratio)

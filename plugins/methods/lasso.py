@@ -8,7 +8,7 @@ import numpy as np
 from coxbench.cox.fold import Fold
 from coxbench.cox.lasso import LassoPath, largest_penalty
 from coxbench.models.estimator import parameters
-from coxbench.models.path_method import Amount, PathMethod
+from coxbench.models.path_method import Amount, PathMethod, solver_tolerance
 from coxbench.models.training import Training
 from coxbench.models.tuning import Axis, Complexity, Path
 
@@ -32,4 +32,4 @@ class Lasso(PathMethod):
         return [Axis("penalty", penalties[:50], penalties[50:], smooth=self.stop_early)]
 
     def path(self, folds: Sequence[Fold], final: bool) -> Path:
-        return LassoPath(folds, tolerance=1e-9 if final else 1e-5)
+        return LassoPath(folds, solver_tolerance(final))

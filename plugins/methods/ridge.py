@@ -8,7 +8,7 @@ import numpy as np
 from coxbench.cox.fold import Fold
 from coxbench.cox.ridge import RidgePath
 from coxbench.models.estimator import parameters
-from coxbench.models.path_method import Amount, PathMethod
+from coxbench.models.path_method import Amount, PathMethod, solver_tolerance
 from coxbench.models.training import Training
 from coxbench.models.tuning import Axis, Complexity, Path
 
@@ -31,4 +31,4 @@ class Ridge(PathMethod):
         return [Axis("penalty", penalties[:30], penalties[30:], smooth=True)]
 
     def path(self, folds: Sequence[Fold], final: bool) -> Path:
-        return RidgePath(folds, tolerance=1e-9 if final else 1e-5)
+        return RidgePath(folds, solver_tolerance(final))
