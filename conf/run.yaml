@@ -20,6 +20,7 @@ seed: 0
 train_size: null         # a count or a share; two thirds
 
 ties: null               # breslow or efron
+clip: null               # winsorise each gene at this training quantile; 0.025, and 0 for none
 standardize: null        # scale genes to unit variance; true
 cv: null                 # folds for tuning; 10
 tuner: null              # optuna, in place of the method's own grid

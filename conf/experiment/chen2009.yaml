@@ -4,6 +4,7 @@ splits: 50
 datasets: [wang, miller]
 train_sizes: {wang: 190, miller: 156}
 covariates: genomic
+clip: 0  # the paper does not winsorise
 metrics: [auc, r2, lrt_p, slope, deviance, cindex]
 
 # The paper's shortcut: supergenes are built once for a training set, not again in each tuning fold.

@@ -1,8 +1,6 @@
 """Reads which cohorts and which models a config asks for."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from coxbench import registry
@@ -14,7 +12,7 @@ from coxbench.study.lineup import Request
 
 DEFAULT_DATASET = "gse1992"
 
-_SHARED_OPTIONS = ("ties", "standardize", "cv", "tuner", "trials")
+_SHARED_OPTIONS = ("ties", "clip", "standardize", "cv", "tuner", "trials")
 
 
 def datasets_of(config: Config) -> list[tuple[str, dict[str, Any]]]:
@@ -24,16 +22,6 @@ def datasets_of(config: Config) -> list[tuple[str, dict[str, Any]]]:
     listed = [_entry(entry, "dataset") for entry in as_list(config.get("datasets")) or [DEFAULT_DATASET]]
     chosen = _narrowed(listed, "dataset", name)
     return [(entry.pop("dataset"), entry | options) for entry in chosen]
-
-
-def source_of(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """What tells one cohort from another before it is read. Paths are absolute, so that the folder is no matter."""
-
-    def absolute(value: Any) -> Any:
-        is_file = isinstance(value, str) and os.path.isfile(value)  # noqa: PTH113 (Path raises on long text)
-        return str(Path(value).resolve()) if is_file else value
-
-    return {"dataset": name, "options": {key: absolute(value) for key, value in options.items()}}
 
 
 def requests_of(config: Config) -> Iterator[Request]:

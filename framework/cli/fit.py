@@ -14,11 +14,18 @@ from coxbench.errors import CoxbenchError, some
 from coxbench.final.fitting import FinalFit, fit_model
 from coxbench.final.inspection import CLINICAL, FINAL, GENE_SCORE, PREVALIDATED
 from coxbench.final.serving import log_model
-from coxbench.final.storage import check_replaceable, save_model
+from coxbench.final.storage import beside, check_model_path, save_model
+from coxbench.writing import check_replaceable
 
 log = logging.getLogger("coxbench")
 
-_TABLES = ("weights", "hazard_ratios", "proportional_hazards", "out_of_fold", "pathways")
+_TABLES = {  # each with its header, by which an earlier one is known
+    "weights": "gene,weight,weight_per_sd,mean(,low,high|,probes)?",
+    "hazard_ratios": "fit,term,hazard_ratio,lower,upper,p",
+    "proportional_hazards": "term,chisq,df,p",
+    "out_of_fold": "id,fold,risk,gene_score",
+    "pathways": "set,description,correlation,weight,size,n_selected,genes,univariate_ranks",
+}
 _HEADINGS = {FINAL: "in the model", CLINICAL: "without genes", PREVALIDATED: "beside the pre-validated score"}
 _SHOWN = 10
 
@@ -27,9 +34,11 @@ def main(arguments: list[str]) -> int:
     config = compose(arguments, "fit")
     name, options = dataset_of(config) if config.get("dataset") else (DEFAULT_DATASET, {})
     path = path_of(config, "model")
-    check_replaceable(path)
-    paths = {table: path.with_name(f"{path.stem}.{table}.csv") for table in _TABLES}
+    paths = {table: beside(path, f"{table}.csv") for table in _TABLES}
     protect_inputs([path, *paths.values()], options.values())
+    check_model_path(path)
+    for table, header in _TABLES.items():
+        check_replaceable(paths[table], rf"{header}\r\n", "model")
     path.parent.mkdir(parents=True, exist_ok=True)  # a bad folder should fail before the fit
     check_parameters([config])
     request, *others = requests_of(config)
@@ -42,6 +51,7 @@ def main(arguments: list[str]) -> int:
     write_tables({file: getattr(fit, table) for table, file in paths.items()})
     _summarise(fit)
     print(f"\nSaved {path}, and beside it {some(file.name for file in paths.values() if file.exists())}.")
+    print(f"To share the model, send {path.name} alone: {beside(path, 'fingerprint.json').name} holds patients' data.")
     if config["tracking"]["enabled"]:
         uri = _logged(fit, path_of(config, "output"))
         print(f"To serve it: mlflow models serve --env-manager local -m {shlex.quote(uri)}")

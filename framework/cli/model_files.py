@@ -1,7 +1,6 @@
 """What `fit`, `predict` and `validate` share: their options, their output files and their tables."""
 
 import math
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,9 @@ import pandas as pd
 
 from coxbench.cli.config import Config
 from coxbench.data.export import write_csv
+from coxbench.data.source import file_named
 from coxbench.errors import CoxbenchError
-from coxbench.study.store import replacing
+from coxbench.writing import replacing
 
 
 def dataset_of(config: Config) -> tuple[str, dict[str, Any]]:
@@ -37,17 +37,14 @@ def switches(config: Config, *names: str) -> dict[str, Any]:
 
 def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Any]) -> None:
     """Before any work: no output may be a file that the command reads, under any name."""
-    read = [os.path.expanduser(value) for value in inputs if isinstance(value, str | Path)]  # noqa: PTH111
-    read = [path for path in read if os.path.isfile(path)]  # noqa: PTH113 (Path raises on long text)
+    read = list(filter(None, map(file_named, inputs)))
     for output in outputs:
-        if output.exists() and not output.is_file():
-            raise CoxbenchError(f"{output} is a folder or a device. Name a file.")
         if output.exists() and any(output.samefile(path) for path in read):
             raise CoxbenchError(f"{output} is an input of this command, and would be overwritten. Choose another name.")
 
 
 def write_tables(tables: Mapping[Path, pd.DataFrame | None]) -> None:
-    """None removes what an earlier command left there, which would pass for this one's."""
+    """None removes what an earlier command left there, which would pass for this one's. Check each path first."""
     for path, table in tables.items():
         if table is None:
             path.unlink(missing_ok=True)

@@ -1,7 +1,6 @@
 """`coxbench predict`: risk scores and survival probabilities for new patients."""
 
 import logging
-from pathlib import Path
 from typing import Any
 
 from coxbench.cli.config import compose
@@ -9,10 +8,10 @@ from coxbench.cli.model_files import dataset_of, path_of, protect_inputs, show, 
 from coxbench.data.assemble import Patients
 from coxbench.data.cohort import Cohort, load_dataset
 from coxbench.data.files import read_patients
-from coxbench.errors import CoxbenchError
 from coxbench.final.model import FinalModel
 from coxbench.final.prediction import predict_patients
 from coxbench.final.storage import load_model
+from coxbench.writing import check_replaceable
 
 _SHOWN = 5
 
@@ -22,7 +21,7 @@ def main(arguments: list[str]) -> int:
     model, path = load_model(path_of(config, "model")), path_of(config, "predictions")
     name, options = dataset_of(config)
     protect_inputs([path], [config["model"], *options.values()])
-    _check_replaceable(path)
+    check_replaceable(path, r"id,risk(,survival_[\d.e+-]+)*\r\n", "predictions")
     patients = _patients(model, name, options)
     for note in patients.notes:
         logging.getLogger("coxbench").info("%s", note)
@@ -41,10 +40,3 @@ def _patients(model: FinalModel, name: str, options: dict[str, Any]) -> Patients
     if not model.features and not options.get("expression"):
         options["expression"] = options.pop("clinical", None)
     return read_patients(model.scoring_recipe, model.features, **options)
-
-
-def _check_replaceable(path: Path) -> None:
-    if path.exists() and path.stat().st_size:
-        with path.open("rb") as file:
-            if not file.read(20).startswith((b"id,risk,survival_", b"id,risk\r", b"id,risk\n")):
-                raise CoxbenchError(f"{path} exists and holds no predictions, so it is left alone. Name another.")

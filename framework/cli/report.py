@@ -10,10 +10,15 @@ def main(arguments: list[str]) -> int:
 
     from coxbench.cli.conclude import present
     from coxbench.report.build import Report
+    from coxbench.study.freshness import mark_earlier_data
     from coxbench.study.results import open_study
+    from coxbench.study.runner import gather
     from coxbench.study.store import Store
 
-    study, reference = open_study(config["output"]), config["reference"]
-    with Store(study.output).lock():
+    store, reference = Store(open_study(config["output"]).output), config["reference"]
+    store.claim()
+    with store.lock():
+        mark_earlier_data(store)
+        study = gather(store, {})
         present(Report(study, None if reference is None else str(reference)), Console(highlight=False), force=True)
     return 0

@@ -4,19 +4,19 @@ import logging
 import shlex
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 from rich.console import Console
 
-from coxbench.cli.choices import check_parameters, datasets_of, requests_of, source_of
+from coxbench.cli.choices import check_parameters, datasets_of, requests_of
 from coxbench.cli.conclude import conclude
 from coxbench.cli.config import CommandLine, Config, add_plugins, as_plain
 from coxbench.data.cohort import Cohort, load_dataset
+from coxbench.data.source import Source
 from coxbench.errors import CoxbenchError
 from coxbench.study.enrolment import register
 from coxbench.study.identity import digest
@@ -108,34 +108,34 @@ class Session:
 
     def _plan(self, configs: list[Config]) -> list[Plan]:
         """A cohort that cannot be had or used is named, and the others go on."""
-        sources: dict[str, tuple[dict[str, Any], list[Job]]] = {}
+        sources: dict[str, tuple[Source, list[Job]]] = {}
         for job, config in enumerate(configs):
             for name, options in datasets_of(config):
-                source = source_of(name, options)
-                sources.setdefault(digest(source), (source, []))[1].append((job, config))
+                source = Source.of(name, options)
+                sources.setdefault(digest([name, source.options]), (source, []))[1].append((job, config))
         plans = []
         for source, jobs in sources.values():
             try:
-                cohort = load_dataset(source["dataset"], **source["options"])
+                cohort = load_dataset(source.dataset, **source.options)
                 log.info("%s", cohort.describe())
-                plans += self._plan_cohort(cohort, source, jobs)
+                plans += self._plan_cohort(cohort, source.dataset, jobs)
             except CoxbenchError as error:
                 if len(sources) == 1:
                     raise
-                log.warning("Leaving out %s.", source["dataset"])
-                self.problems.append(f"{source['dataset']} was left out. {error}")
+                log.warning("Leaving out %s.", source.dataset)
+                self.problems.append(f"{source.dataset} was left out. {error}")
         if not plans:
             raise CoxbenchError("\n".join(self.problems))
         return plans
 
-    def _plan_cohort(self, cohort: Cohort, source: dict[str, Any], jobs: list[Job]) -> list[Plan]:
+    def _plan_cohort(self, cohort: Cohort, dataset: str, jobs: list[Job]) -> list[Plan]:
         plans: dict[str, Plan] = {}
         skipped: list[NoCovariates] = []
         asked, baselines = [], []
-        for job, config in jobs:
-            protocol = _protocol(config, source["dataset"])
-            if (key := repr(protocol)) not in plans:
-                plans[key] = make_plan(cohort, protocol, source)
+        protocols = [_protocol(config, dataset) for _, config in jobs]
+        for (job, config), protocol in zip(jobs, protocols, strict=True):
+            if (key := repr(replace(protocol, metrics=None, metric_options={}, horizons=None))) not in plans:
+                plans[key] = make_plan(cohort, protocol, *filter(protocol.shares_splits, protocols))
             for request in requests_of(config):
                 try:
                     model = build_model(request, cohort)

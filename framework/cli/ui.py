@@ -46,7 +46,7 @@ def main(arguments: list[str]) -> int:
     # MLflow's job runner starts a dozen processes that browsing has no use for.
     environment = os.environ | NO_TELEMETRY | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    log = output / "mlflow-ui.log"
+    log = output / ".mlflow-ui.log"
     with (
         log.open("w") as file,
         subprocess.Popen(command, env=environment, stdout=file, stderr=file) as server,

@@ -1,18 +1,25 @@
 """`coxbench validate`: how well a saved model does on an outside cohort."""
 
+import hashlib
+import json
 import logging
 import re
+import shlex
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from coxbench.cli.config import compose
-from coxbench.cli.model_files import dataset_of, path_of, protect_inputs, show, switches, with_interval, write_tables
+from coxbench.cli.model_files import dataset_of, path_of, show, switches, with_interval, write_tables
 from coxbench.data.cohort import Cohort, load_dataset
 from coxbench.final.figures import draw_validation
 from coxbench.final.model import FinalModel
 from coxbench.final.storage import load_model
 from coxbench.final.validation import Validation, validate_model
+from coxbench.writing import write_files
 
 _TABLES = ("metrics", "calibration", "curves", "patients")
 
@@ -22,29 +29,49 @@ def main(arguments: list[str]) -> int:
     path = path_of(config, "model")
     model = load_model(path)
     name, options = dataset_of(config)
-    cohort = _cohort(model, name, options)
+    cohort = _cohort(model, name, options, rescale=config["rescale"])
     logging.getLogger("coxbench").info("%s", cohort.describe())
-    folder = path_of(config, "output") / "validation" / re.sub(r"[^\w.-]+", "_", f"{path.stem}-on-{cohort.name}")
-    paths = {table: folder / f"{table}.csv" for table in _TABLES}
-    protect_inputs(paths.values(), [path, *options.values()])
     validation = validate_model(
         model,
         cohort,
         **{option: config[option] for option in ("horizons", "metrics", "resamples", "seed")},
         **switches(config, "rescale", "impute_absent", "check_scale"),
     )
-    write_tables({file: getattr(validation, table) for table, file in paths.items()})
-    draw_validation(validation, folder / "survival")
+    folder = _new_folder(path_of(config, "output") / "validation", f"{path.stem}-on-{cohort.name}")
+    record = {
+        "command": shlex.join(["coxbench", "validate", *arguments]),
+        "version": version("coxbench"),
+        "settings": config,
+        "model": {"path": str(path.resolve()), "sha256": hashlib.sha256(path.read_bytes()).hexdigest()},
+        "cohort": {"name": cohort.name, "digest": cohort.digest(), "notes": cohort.notes},
+        "warnings": validation.warnings,
+    }
+    write_files(folder, {"validation.json": json.dumps(record, indent=2).encode()})
+    write_tables({folder / f"{table}.csv": getattr(validation, table) for table in _TABLES})
+    write_files(folder, draw_validation(validation, "survival"))
     _summarise(validation)
     print(f"\nThe tables and survival.png are in {folder}.")
     return 0
 
 
-def _cohort(model: FinalModel, name: str, options: dict[str, Any]) -> Cohort:
+def _new_folder(parent: Path, name: str) -> Path:
+    """NAME, or else NAME-2 and so on. Making it is the claim, so commands that run together get one each."""
+    name, number = re.sub(r"[^\w.-]+", "_", name)[:150], 1
+    parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        with suppress(FileExistsError):
+            (folder := parent / (name if number == 1 else f"{name}-{number}")).mkdir()
+            return folder
+        number += 1
+
+
+def _cohort(model: FinalModel, name: str, options: dict[str, Any], *, rescale: bool) -> Cohort:
     if name != "files":
         return load_dataset(name, **options)
     recipe = model.scoring_recipe if options.get("covariates") == [] else model.recipe
-    return load_dataset(name, **options | {"recipe": recipe})
+    # Another platform has features of its own, and rescaling takes out any shift in the library size.
+    kept = {key: value for key, value in recipe.items() if not (rescale and key in ("library", "features"))}
+    return load_dataset(name, **options | {"recipe": kept})
 
 
 def _summarise(validation: Validation) -> None:

@@ -4,7 +4,10 @@ Throughout this package a matrix holds one variable a row and one patient a colu
 is contiguous in memory.
 """
 
+import hashlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,8 +19,17 @@ Indices = NDArray[np.integer[Any]]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+@cache
+def _numerics_digest() -> str:
+    sources = (file.read_bytes() for file in sorted(Path(__file__).parent.rglob("[!.]*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
+
+
 def kernel(function: Function) -> Function:
     """Compile once per machine. Sums may be reordered, but infinities and NaN keep their meaning."""
+    # numba names its cache after the function, and checks only that function's file. But machine code holds its
+    # callees too, so the name takes in this whole package, where every shared kernel lives.
+    function.__qualname__ += f"_{_numerics_digest()}"
     options = {"cache": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
     return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
 
@@ -51,6 +63,13 @@ def combine(coef: Floats, variables: Floats) -> Floats:
         if coef[j] != 0.0:
             add_scaled(total, coef[j], variables[j], len(total))
     return total
+
+
+@kernel
+def interpolate(ordered: Floats, position: float) -> float:
+    """The value at a fractional position."""
+    below = int(position)
+    return ordered[below] + (position - below) * (ordered[min(below + 1, len(ordered) - 1)] - ordered[below])
 
 
 @kernel

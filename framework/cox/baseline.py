@@ -8,16 +8,21 @@ from numpy.typing import ArrayLike
 
 from coxbench.cox.algebra import Floats
 from coxbench.cox.likelihood import risk_sets
-from coxbench.errors import CoxbenchError, some
+from coxbench.errors import CoxbenchError, Undefined, some
 
-NO_STRATA = ""
+NO_STRATA = ""  # the label of the one curve of a model without strata
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """For each stratum, the event times and the cumulative hazard there of a patient with η = 0."""
+    """For each stratum, times and the cumulative hazard there of a patient with η = 0.
+
+    The hazard steps up at each event time or, if it is `pooled`, runs straight from one time to the next.
+    """
 
     curves: dict[str, tuple[Floats, Floats]]
+    stratified: bool = False
+    pooled: bool = False
 
     @classmethod
     def estimate(
@@ -42,16 +47,22 @@ class Baseline:
             remaining = 1 + removed * np.expm1(log_totals[end - count] - log_totals[end])
             hazard = np.cumsum(np.exp(np.minimum(-log_totals[end], 600)) / remaining)
             curves[str(label)] = (time[sets.order[ends]], hazard[totals - 1])
-        return cls(curves)
+        return cls(curves, stratified=strata is not None)
 
     @property
     def times(self) -> Floats:
         return np.unique(np.concatenate([times for times, _ in self.curves.values()]))
 
+    def hazard(self, stratum: str, times: Floats) -> Floats:
+        knots, values = self.curves[stratum]
+        if self.pooled:
+            return np.interp(times, np.append(0.0, knots), np.append(0.0, values))
+        return np.append(0.0, values)[np.searchsorted(knots, times, side="right")]
+
     def survival(self, risk: ArrayLike, times: ArrayLike, strata: ArrayLike | None = None) -> Floats:
         """Patients × times: exp(−H₀(t)·exp(risk)), right-continuous and flat after the last event."""
         risk, times = np.asarray(risk, dtype=float), np.atleast_1d(np.asarray(times, dtype=float))
-        if NO_STRATA in self.curves:
+        if not self.stratified:
             strata = NO_STRATA
         if strata is None:
             raise CoxbenchError(f"The model is stratified: give each patient's stratum ({some(self.curves)}).")
@@ -59,17 +70,19 @@ class Baseline:
         hazard = np.empty((len(risk), len(times)))
         for label in np.unique(labels):
             if label not in self.curves:
-                raise CoxbenchError(
+                raise Undefined(
                     f"The model has no baseline hazard for the stratum '{label}', only for {some(self.curves)}."
                 )
-            knots, values = self.curves[label]
-            hazard[labels == label] = np.append(0.0, values)[np.searchsorted(knots, times, side="right")]
+            hazard[labels == label] = self.hazard(label, times)
         with np.errstate(over="ignore"):
             return np.exp(-hazard * np.exp(np.minimum(risk, 600))[:, None])
 
     def to_dict(self) -> dict[str, Any]:
-        return {label: {"time": t.tolist(), "hazard": h.tolist()} for label, (t, h) in self.curves.items()}
+        marks = {name: True for name in ("stratified", "pooled") if getattr(self, name)}
+        return {label: {"time": t.tolist(), "hazard": h.tolist(), **marks} for label, (t, h) in self.curves.items()}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Baseline":
-        return cls({label: (np.array(c["time"], float), np.array(c["hazard"], float)) for label, c in stored.items()})
+        curves = {label: (np.array(c["time"], float), np.array(c["hazard"], float)) for label, c in stored.items()}
+        stratified, pooled = (any(c.get(name) for c in stored.values()) for name in ("stratified", "pooled"))
+        return cls(curves, stratified or list(curves) != [NO_STRATA], pooled)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coxbench.cox.algebra import Floats, kernel
+from coxbench.cox.algebra import Floats, interpolate, kernel
 from coxbench.cox.fold import ClinicalFit
 from coxbench.cox.likelihood import Expansion, RiskSets, whiten
 from coxbench.cox.newton import EXACT, newton
@@ -24,7 +24,7 @@ def moderated_scores(score: Floats, information: Floats) -> Floats:
 def threshold_grid(strengths: Floats, fewest: int) -> Floats:
     """Even steps, highest first, from the quantile that keeps `fewest` genes to the smallest |score|."""
     ordered = strengths[ascending(strengths)]
-    top = _interpolate(ordered, max(1 - fewest / len(ordered), 0.0) * (len(ordered) - 1))
+    top = interpolate(ordered, max(1 - fewest / len(ordered), 0.0) * (len(ordered) - 1))
     return ordered[0] + (top - ordered[0]) * np.arange(THRESHOLDS - 1.0, -1.0, -1.0) / (THRESHOLDS - 1)
 
 
@@ -40,12 +40,6 @@ def count_above(strengths: Floats, threshold: float) -> int:
 @kernel
 def ascending(values: Floats) -> np.ndarray:
     return np.argsort(values)
-
-
-@kernel
-def _interpolate(ordered: Floats, position: float) -> float:
-    below = int(position)
-    return ordered[below] + (position - below) * (ordered[min(below + 1, len(ordered) - 1)] - ordered[below])
 
 
 class HeldOut:

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coxbench.data import leaks
+from coxbench.data import leaks, strays
 from coxbench.data.cells import find_column
 from coxbench.data.choices import Choices, Recipe, listed
-from coxbench.data.covariates import read_covariates, read_labels, read_test_rows, refuse_missing_codes
+from coxbench.data.covariates import read_covariates, read_labels, read_test_rows
 from coxbench.data.events import read_outcome
-from coxbench.data.expression import read_gene_map, read_values, transformed
+from coxbench.data.expression import read_gene_map, read_values
 from coxbench.data.join import join
 from coxbench.data.outcome import make_outcome
+from coxbench.data.transform import library_shares, transformed
 from coxbench.errors import CoxbenchError, some
 
 
@@ -41,8 +42,9 @@ def cohort_fields(
             raise CoxbenchError(f"Name the {option} column in dataset.{option}: one of {some(table.columns, 20)}.")
     roles = _roles(table, choices)
     roles["time"], roles["event"], unit = read_outcome(table, choices, _decimal(table, choices), notes)
-    refuse_missing_codes(roles["time"].to_numpy(), listed(choices.time)[-1])
     covariates = read_covariates(table, choices, _decimal(table, choices))
+    if not choices.recipe:
+        genes = strays.without_named_outcomes(genes, listed(choices.genes), notes)
     genes = read_values(genes, choices, notes)
     if not genes.shape[1]:
         raise CoxbenchError("No genes are left. If one table holds everything, give it alone, with dataset.genes.")
@@ -55,9 +57,15 @@ def cohort_fields(
         leaks.refuse_outcome_copies(pd.get_dummies(covariates, prefix_sep="="), y, "It cannot be a covariate.")
     leaks.refuse_outcome_copies(genes, y, "Name it in dataset.exclude.")
     if not choices.recipe:  # a saved model reads only its own genes
-        leaks.refuse_clinical_features(genes, listed(choices.genes))
+        strays.refuse_second_endpoints(genes, y, listed(choices.genes))
+        strays.refuse_clinical_features(genes, listed(choices.genes))
     recipe = Recipe(transform=choices.transform or "none", features=genes.shape[1], missing=choices.missing_codes)
-    genes = transformed(genes, choices, notes)
+    if choices.not_missing:
+        recipe["not_missing"] = listed(choices.not_missing)
+    counts, genes = genes, transformed(genes, choices, notes)
+    if choices.transform == "log_cpm":
+        recipe["library"] = choices.recipe.get("library") or library_shares(counts)
+    del counts
     if choices.transform in ("log2", "log_cpm"):
         leaks.refuse_outcome_copies(genes, y, "Name it in dataset.exclude.")
     leaks.refuse_twins(genes, roles.get("group"))
@@ -94,7 +102,7 @@ def patients_from_frames(
     if clinical is None and choices.covariates and not set(choices.covariates) & set(expression.columns):
         raise CoxbenchError(f"The model needs {some(choices.covariates)}. Give their table in dataset.clinical.")
     # A model without genes still has to find the patients in a lone table.
-    genes, table = join(expression, clinical, choices, notes, known_genes or [""])
+    genes, table = join(expression, clinical, choices, notes, [*known_genes, *recipe.get("library", ())] or [""])
     if not genes.index.is_unique:
         raise CoxbenchError(f"Give each sample its own id: {some(genes.index[genes.index.duplicated()])} repeats.")
     covariates = read_covariates(table, choices, _decimal(table, choices))

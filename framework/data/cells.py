@@ -1,5 +1,6 @@
 """Cells as people type them: missing values in their many spellings, and numbers in any locale."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -29,6 +30,7 @@ _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([. '’]\d{3})+(,\d*)?"),
 }
+WHOLE_DATE = re.compile(r"\d{8}|\d+\W+\w+\W+\d+.*|[a-zA-Z]+\W+\d+\w*\W+\d+.*|\d{1,2}[a-zA-Z]{3}\d{2,4}")
 _TYPOGRAPHY = str.maketrans({"−": "-", "．": ".", "\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None})
 
 
@@ -54,7 +56,13 @@ def is_missing_number(text: str) -> bool:
 
 
 def is_number(text: str) -> bool:
-    return not (np.isnan(_number(text, ".")) and np.isnan(_number(text, ",")))
+    return not math.isnan(as_number(text))
+
+
+def as_number(text: str, decimal: str | None = None) -> float:
+    """A cell's number, or NaN. `decimal` settles 1,234."""
+    number = _number(text, decimal or ".")
+    return _number(text, "." if decimal == "," else ",") if math.isnan(number) else number
 
 
 def plain(text: str) -> str:
@@ -102,12 +110,13 @@ def as_numbers(cells: NDArray[Any], decimal: str | None, where: Callable[[int], 
     return values[codes].reshape(cells.shape)
 
 
+def cell_namer(column: pd.Series) -> Callable[[int], str]:
+    """Names a row of a clinical column, whose index holds the patients' ids."""
+    return lambda row: f"{column.name!r} of patient {column.index[row]}"
+
+
 def column_numbers(column: pd.Series, decimal: str | None) -> NDArray[np.float64]:
-    """The numbers of a clinical column, whose index holds the patients' ids."""
-
-    def where(row: int) -> str:
-        return f"{column.name!r} of patient {column.index[row]}"
-
+    where = cell_namer(column)
     numbers = as_numbers(column.to_numpy(), decimal, where)
     if np.isinf(numbers).any():
         raise CoxbenchError(f"{where(int(np.isinf(numbers).argmax()))} is infinite. Correct it, or leave it empty.")

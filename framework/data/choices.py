@@ -20,8 +20,10 @@ class Recipe(TypedDict):
     """How a cohort was read, as JSON that holds nothing about any one patient."""
 
     transform: NotRequired[str]
-    features: NotRequired[int]  # how many the table had; log-CPM sums over all of them
+    features: NotRequired[int]  # how many the table had
+    library: NotRequired[dict[str, float]]  # what log-CPM sums over, with each feature's mean share of the reads
     missing: NotRequired[dict[str, list[str]]]
+    not_missing: NotRequired[list[str]]
     covariates: NotRequired[dict[str, list[str] | None]]  # a factor's levels, or None for a number
 
 
@@ -41,6 +43,7 @@ class Choices:
     date_format: str | None = None
     categorical: Names | Mapping[str, object] = ()
     missing: Names | Mapping[str, object] = ()
+    not_missing: Names = ()
     decimal: str | None = None
     transform: str | None = None
     min_cpm: float = 1.0
@@ -72,6 +75,7 @@ class Choices:
             if not isinstance(value := getattr(self, name), int | float) or not 0 <= value <= most:
                 raise CoxbenchError(f"dataset.{name} must be a number from 0 to {most:,.0f}, not {value!r}.")
         self.covariates = listed(self.covariates) or list(self.recipe.get("covariates", ()))
+        self.not_missing = [*self.recipe.get("not_missing", ()), *listed(self.not_missing)]
         self.transform = self.transform or self.recipe.get("transform")
 
     @property
@@ -82,8 +86,10 @@ class Choices:
     def missing_codes(self) -> dict[str, list[str]]:
         """The user's own spellings of a missing value, by column. Those under `*` hold everywhere."""
         given = self.missing if isinstance(self.missing, Mapping) else {"*": self.missing}
-        codes = {str(name): listed(values) for name, values in given.items() if listed(values)}
-        return codes or self.recipe.get("missing", {})
+        codes = dict(self.recipe.get("missing", {}))
+        for name, values in given.items():
+            codes[str(name)] = list(dict.fromkeys([*codes.get(str(name), ()), *listed(values)]))
+        return {name: values for name, values in codes.items() if values}
 
     @property
     def columns(self) -> list[str]:

@@ -12,9 +12,11 @@ import pandas as pd
 
 from coxbench import registry
 from coxbench.data.assemble import cohort_fields
+from coxbench.data.cells import as_text
 from coxbench.data.choices import Choices, Names, Recipe, listed
 from coxbench.data.expression import with_values
 from coxbench.data.outcome import Outcome, as_outcome, groups_of, strata_of
+from coxbench.data.source import Source
 from coxbench.data.units import as_unit
 from coxbench.errors import CoxbenchError, some, suggest
 
@@ -53,6 +55,7 @@ class Cohort:
     low_expression: tuple[float, float] | None = None
     recipe: Recipe = field(default_factory=Recipe)
     notes: list[str] = field(default_factory=list)
+    source: Source | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         self.y, self.clinical = as_outcome(self.y), listed(self.clinical)
@@ -70,6 +73,9 @@ class Cohort:
             "gene_map": GeneMap(self.gene_map or {}),
             "low_expression": self.low_expression,
         }
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self).update({"source": None, name: value})  # once changed, it is no longer what its source gives
 
     @classmethod
     def from_frames(
@@ -150,7 +156,10 @@ def load_dataset(dataset: str, /, **options: Any) -> Cohort:
             raise CoxbenchError(f"The {entry} is {error}.") from None
         hint = suggest(unknown[0], signature.parameters)
         raise CoxbenchError(f"The {entry} has no option {unknown[0]!r}. {hint}") from None
-    return loader(**options)
+    source = Source.of(dataset, options)  # first, so that a file which changes while it is read counts as changed
+    if isinstance(cohort := loader(**options), Cohort):
+        cohort.source = source
+    return cohort
 
 
 def _checked(X: pd.DataFrame, clinical: list[str], outcomes: int) -> pd.DataFrame:
@@ -198,6 +207,8 @@ def _levels(column: pd.Series) -> list[str] | None:
 
 
 def _describe_covariate(column: pd.Series) -> str:
+    if column.nunique() == 1:
+        return f"constant at {as_text(column.iloc[0])}, so it gets no weight"
     if levels := _levels(column):
         return f"factor, reference {levels[0]}; {_tally(column)}"
     summary = f"number, median {column.median():.4g}, from {column.min():.4g} to {column.max():.4g}"

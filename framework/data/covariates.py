@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coxbench.data.cells import (
+    cell_namer,
     column_numbers,
     find_column,
     is_missing,
@@ -18,10 +19,10 @@ from coxbench.data.cells import (
     texts,
 )
 from coxbench.data.choices import Choices, listed
+from coxbench.data.missing import refuse_missing_codes
 from coxbench.errors import CoxbenchError, some, suggest
 
 _MAX_UNDECLARED_LEVELS = 30
-_MISSING_CODES = (-9999, -999, -99, -9, 999, 9999, 99999)
 _TEST_WORDS = {"test", "testing", "validation", "valid", "val", "holdout"}
 
 
@@ -45,7 +46,7 @@ def read_covariates(table: pd.DataFrame, choices: Choices, decimal: str | None) 
             covariates[name] = _factor(column, [text for text in texts(column.cat.categories) if text])
         elif _holds_numbers(column):
             covariates[name] = _numbers(column, decimal)
-            refuse_missing_codes(covariates[name], name)
+            refuse_missing_codes(covariates[name], cell_namer(column), choices.not_missing, str(column.name))
         else:
             covariates[name] = _undeclared_factor(column)
     return pd.DataFrame(covariates, index=table.index)
@@ -89,17 +90,6 @@ def _numbers(column: pd.Series, decimal: str | None) -> NDArray[np.float64]:
     if column.dtype.kind not in "iuf":
         column = pd.Series(_without_percent(column), column.index, name=column.name)
     return column_numbers(column, decimal)
-
-
-def refuse_missing_codes(numbers: NDArray[np.float64], name: str) -> None:
-    coded = np.isin(numbers, _MISSING_CODES)
-    others = numbers[~coded & ~np.isnan(numbers)]
-    for code in np.unique(numbers[coded]) if others.size else ():
-        if abs(code) > 5 * np.abs(others).max() or code < 0 <= others.min():
-            raise CoxbenchError(
-                f"{name!r} holds {code:g}, far from its other values. If that stands for a missing value, "
-                f"set 'dataset.missing={{{name}:{code:g}}}'."
-            )
 
 
 def _factor(column: pd.Series, first_levels: list[str]) -> pd.Categorical:

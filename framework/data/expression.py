@@ -1,8 +1,7 @@
-"""The expression matrix: its labels, its numbers and its scale."""
+"""The expression matrix: its labels and its numbers."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from coxbench.data.cells import as_numbers, is_missing, is_missing_number, is_number, name_key, texts
 from coxbench.data.choices import Choices
 from coxbench.data.ids import ID_COLUMN, has_labels, is_row_numbers
+from coxbench.data.missing import equals_any, is_declared, refuse_missing_codes
 from coxbench.errors import CoxbenchError, some
 
 Matrix = NDArray[np.float64]
@@ -27,22 +27,22 @@ _DATE = re.compile(r"\d{1,2}-(Mar|Sep|Oct|Dec)(-\d+)?|\d{4}-\d\d-\d\d.*")
 def with_labels(frame: pd.DataFrame) -> pd.DataFrame:
     """The table with its row labels as a text index, and without columns that only describe genes."""
     names = texts(frame.columns)
-    frame = frame.set_axis(pd.Index(names, dtype=object), axis=1)
+    frame = frame.set_axis(pd.Index(names, dtype=object, name=frame.columns.names[0]), axis=1)
     ends = sorted({*range(len(names))[:10], *range(len(names))[-10:]})
     # In capitals, a short name may be a gene's.
     described = [i for i in ends if ANNOTATION.fullmatch(name_key(names[i])) and not re.fullmatch("[A-Z]{3}", names[i])]
     if has_labels(frame):
-        labels = texts(frame.index.get_level_values(0))
+        labels, heading = texts(frame.index.get_level_values(0)), frame.index.names[0]
     else:
         position = _label_column(frame, ends, described)
-        labels = texts(frame.iloc[:, position])
+        labels, heading = texts(frame.iloc[:, position]), names[position]
         described += [position, *([0] if names[0] == "" else [])]
     if entrez := [i for i in described if "entrez" in names[i].lower()]:
         ids = texts(frame.iloc[:, entrez[0]])
         labels = [id if is_missing(label) else label for label, id in zip(labels, ids, strict=True)]
     if described:
         frame = frame.iloc[:, np.delete(np.arange(len(names)), described)]
-    return frame.set_axis(pd.Index(labels, dtype=object))
+    return frame.set_axis(pd.Index(labels, dtype=object, name=heading))
 
 
 def _label_column(frame: pd.DataFrame, ends: list[int], described: list[int]) -> int:
@@ -76,22 +76,34 @@ def read_values(frame: pd.DataFrame, choices: Choices, notes: list[str]) -> pd.D
         frame = frame.loc[:, ~dropped]
     if dates := [name for name in names if name[:1].isdigit() and _DATE.fullmatch(name)]:
         notes.append(f"A spreadsheet seems to have turned {len(dates):,} gene names into dates: {some(dates)}.")
+    return read_numbers(frame, choices)
+
+
+def read_numbers(frame: pd.DataFrame, choices: Choices) -> pd.DataFrame:
+    """The cells as floats, with NaN for each missing value. A code that was not declared is refused."""
 
     def where(position: int) -> str:
         row, column = divmod(position, frame.shape[1])
         return f"The expression of {frame.columns[column]!r} in patient {frame.index[row]}"
 
     cells = frame.to_numpy()
-    if codes := choices.missing_codes.get("*"):
-        cells = np.where(frame.isin([*codes, *pd.to_numeric(codes, errors="coerce")]), np.nan, cells)
+    codes = choices.missing_codes.get("*", [])
+    if cells.dtype == object and (words := [code for code in codes if not is_number(code)]):
+        cells = np.where(is_declared(pd.Series(cells.ravel()), words, None).reshape(cells.shape), np.nan, cells)
     if cells.dtype == object and len(frame) > 2:
         _refuse_text_columns(frame)
     values = as_numbers(cells, choices.decimal_mark or frame.attrs.get("decimal"), where)
+    if codes:
+        values = np.where(equals_any(values, codes), np.nan, values)
+    for name in frame.columns.intersection(list(choices.missing_codes)):
+        coded = equals_any(values, choices.missing_codes[name]) & (frame.columns == name)
+        values = np.where(coded, np.nan, values)
     if (infinite := np.isinf(values)).any():
         raise CoxbenchError(
             f"{where(int(infinite.argmax()))} is infinite, as the log of zero is. "
             "Give the unlogged values with dataset.transform=log2, or leave such cells empty."
         )
+    refuse_missing_codes(values, where, choices.not_missing)
     return with_values(frame, values)
 
 
@@ -107,72 +119,6 @@ def _refuse_text_columns(frame: pd.DataFrame) -> None:
                 f"{frame.columns[position]!r} holds text, such as {cell[:40]!r}, so not all columns are genes. "
                 "Say which are in dataset.genes, or name the others in dataset.exclude."
             )
-
-
-def transformed(genes: pd.DataFrame, choices: Choices, notes: list[str]) -> pd.DataFrame:
-    """Expression on a log scale, with one column a name. Each patient's values depend on no other patient."""
-    values = genes.to_numpy()
-    if choices.transform is None:
-        _refuse_unlogged(values)
-    elif choices.transform != "none":
-        if (negative := (values < 0).mean()) and (choices.transform == "log_cpm" or np.nanmax(values) < 40):
-            raise CoxbenchError(
-                f"{negative:.1%} of the expression values are negative, so they are not counts or intensities "
-                f"for {choices.transform}. If they are logged already, set dataset.transform=none."
-            )
-        if choices.transform == "log_cpm":
-            values = _per_million(genes, choices.recipe.get("features", 0))
-        values = np.maximum(values, 0)
-        values += 1
-        np.log2(values, out=values)
-        notes.append(f"Expression is log2({'counts per million' if choices.transform == 'log_cpm' else 'value'} + 1).")
-        if negative:
-            notes.append(f"{negative:.1%} of the values were negative and were read as 0.")
-        genes = pd.DataFrame(values, genes.index, genes.columns, copy=False)
-    return genes if genes.columns.is_unique else _averaged(genes, notes)
-
-
-def _refuse_unlogged(values: Matrix) -> None:
-    sample = values[:: max(1, len(values) // 100), :: max(1, values.shape[1] // 5000)]
-    sample = sample[~np.isnan(sample)]
-    if not sample.size:
-        return
-    lowest, high, highest = np.quantile(sample, [0, 0.99, 0.999])
-    # No log2 of a count nears 40. Z-scores can, but they also go below zero.
-    if high > 100 or (highest > 40 and lowest >= 0):
-        raise CoxbenchError(
-            f"Expression reaches {np.nanmax(values):,.0f}, so it does not look logged. Set dataset.transform to "
-            "log_cpm for read counts, log2 for intensities, TPM or FPKM, or none to use the values as they are."
-        )
-
-
-def _per_million(counts: pd.DataFrame, features_in_training: int) -> Matrix:
-    if counts.shape[1] < features_in_training / 2:
-        raise CoxbenchError(
-            f"Counts per million were taken over {features_in_training:,} features in training, and this table "
-            f"has {counts.shape[1]:,}. Give the whole table of counts, not only the model's genes."
-        )
-    totals = np.nansum(counts.to_numpy(), axis=1, keepdims=True)
-    if not totals.all():
-        raise CoxbenchError(f"There are no counts at all for {some(counts.index[totals[:, 0] == 0])}. Remove them.")
-    return counts.to_numpy() * (1e6 / totals)
-
-
-def _averaged(genes: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    means = genes.loc[:, genes.columns.duplicated(keep=False)].T.groupby(level=0).mean().T
-    notes.append(f"Averaged the features that share a name, for {means.shape[1]:,} names: {some(means.columns)}.")
-    first = genes.loc[:, ~genes.columns.duplicated()]
-    values = first.to_numpy(copy=True)
-    values[:, first.columns.get_indexer(means.columns)] = means.to_numpy()
-    return pd.DataFrame(values, first.index, first.columns, copy=False)
-
-
-def is_expressed(values: NDArray[Any], low_expression: Sequence[float] | None) -> NDArray[np.bool_]:
-    """Which genes of these training rows (patients × genes) pass the filter in `X.attrs["low_expression"]`."""
-    if low_expression is None:
-        return np.ones(values.shape[1], dtype=bool)
-    level, share = low_expression
-    return (values >= level).mean(axis=0) >= share
 
 
 def read_gene_map(table: pd.DataFrame | Mapping[str, str], features: pd.Index, notes: list[str]) -> dict[str, str]:

@@ -61,6 +61,11 @@ def _key(name: str) -> str:
     return gene_of.get(dashed, name)
 
 
+def is_gene_name(name: str) -> bool:
+    """Whether it is a human gene's symbol, or once was."""
+    return name.upper() in _table().gene_of or name.upper() in _table().claimants_of
+
+
 def is_current_symbol(name: str) -> bool:
     return symbol_of(_table().gene_of.get(name.upper(), ""), "").upper() == name.upper()
 

@@ -83,7 +83,7 @@ def one_tumour_each(ids: Sequence[str], table: str, notes: list[str]) -> dict[in
     return named
 
 
-def match_ids(samples: Sequence[str], patients: Sequence[str], notes: list[str]) -> dict[str, str]:
+def match_ids(samples: Sequence[str], patients: Sequence[str], column: str, notes: list[str]) -> dict[str, str]:
     """Each expression id's clinical id: the same text, or else the only near miss on either side."""
     exact = set(samples) & set(patients)
     matches = {id: id for id in exact}
@@ -101,7 +101,7 @@ def match_ids(samples: Sequence[str], patients: Sequence[str], notes: list[str])
         else:
             doubtful.append(f"{' or '.join(ours)} against {' or '.join(theirs)}")
     matched = set(matches.values())
-    notes.append(f"Matched {len(matched):,} patients by id.")
+    notes.append(f"Matched {len(matched):,} patients by id, in the clinical column {column or 'without a heading'}.")
     for count_of, ids in (
         ("matched despite another spelling", respelled),
         ("near misses left unmatched as ambiguous", doubtful),

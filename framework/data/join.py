@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from coxbench.data import limits
-from coxbench.data.cells import find_column, name_key, plain, texts
+from coxbench.data.cells import find_column, is_missing, name_key, texts
 from coxbench.data.choices import Choices, listed
 from coxbench.data.expression import with_labels
-from coxbench.data.ids import has_labels, id_columns, loose, match_ids, one_tumour_each
+from coxbench.data.ids import has_labels, id_columns, is_row_numbers, loose, match_ids, one_tumour_each
+from coxbench.data.missing import is_declared
 from coxbench.errors import CoxbenchError, some, suggest
 
 Tables = tuple[pd.DataFrame, pd.DataFrame]
 
+_RIVAL_SHARE = 0.5  # of the ids that the best column matches
 _CLINICAL_NAME = re.compile(
     r"age|sex|gender|stage|grade|batch|site|time|event|status|(os|dss|dfs|rfs|pfs|pfi)([._ ].*)?"
 )
@@ -49,11 +51,14 @@ def join(
     for column, codes in choices.missing_codes.items():
         if column in choices.recipe.get("missing", ()) and column not in ("*", *choices.columns):
             continue  # such as the training cohort's event column
-        spellings = set(map(plain, codes))
+        if column in genes.columns and column not in rows.columns:
+            continue
         for name in [name for name in choices.columns if name != choices.id] if column == "*" else [column]:
             name = find_column(rows, name, "dataset.missing")
-            rows[name] = rows[name].mask([plain(text) in spellings for text in texts(rows[name])])
-    return genes, rows
+            rows[name] = rows[name].mask(
+                is_declared(rows[name], codes, choices.decimal_mark or rows.attrs.get("decimal"))
+            )
+    return genes.rename_axis(index=None, columns=None), rows
 
 
 def _with_text_columns(table: pd.DataFrame) -> pd.DataFrame:
@@ -81,11 +86,12 @@ def _id_candidates(table: pd.DataFrame, choices: Choices) -> list[int]:
 
 def _two_tables(genes: pd.DataFrame, clinical: pd.DataFrame, choices: Choices, notes: list[str]) -> Tables:
     id_column, genes = _orient(genes, clinical, choices)
+    id_column = id_column if choices.id else _without_rival(id_column, genes.index, clinical)
     if choices.genes or choices.exclude:
         genes = genes.loc[:, _chosen(genes.columns, choices)]
     samples = one_tumour_each(genes.index.tolist(), "expression", notes)
     patients = one_tumour_each(texts(clinical.iloc[:, id_column]), "clinical", notes)
-    matches = match_ids(list(samples.values()), list(patients.values()), notes)
+    matches = match_ids(list(samples.values()), list(patients.values()), clinical.columns[id_column], notes)
     if not matches:
         raise CoxbenchError(" ".join(notes))
     matched = set(matches.values())
@@ -107,7 +113,7 @@ def _without_clinical_columns(
     strays = []
     for position, name in enumerate(genes.columns.tolist()):
         key = name.casefold()
-        if name in choices.covariates or _CLINICAL_NAME.fullmatch(key):
+        if name in choices.covariates or (_CLINICAL_NAME.fullmatch(key) and name not in listed(choices.genes)):
             strays.append(position)
         elif key in columns:
             ours, theirs = map(_rounded, (genes.iloc[:, position], clinical.iloc[:, columns[key]]))
@@ -150,6 +156,32 @@ def _orient(genes: pd.DataFrame, clinical: pd.DataFrame, choices: Choices) -> tu
     return best[genes_in][1], genes.T if genes_in == "rows" else genes
 
 
+def _without_rival(best: int, samples: pd.Index, clinical: pd.DataFrame) -> int:
+    """Where another column holds the same ids in another order, the expression table's heading decides."""
+    ours = set(map(loose, samples.tolist())) - {""}
+
+    def rows_by_id(column: int) -> dict[str, int]:
+        return {key: row for row, key in enumerate(map(loose, texts(clinical.iloc[:, column]))) if key in ours}
+
+    pairing, named = rows_by_id(best), id_columns(clinical)
+    rivals = []
+    for column in (column for column in range(min(clinical.shape[1], 500)) if column != best):
+        cells = [text for text in texts(clinical.iloc[:200, column]) if not is_missing(text)]
+        if column not in named and (len(set(cells)) < len(cells) or is_row_numbers(cells)):
+            continue
+        if not ours.isdisjoint(map(loose, cells)) and len(theirs := rows_by_id(column)) >= _RIVAL_SHARE * len(pairing):
+            rivals += [column] * (any(pairing.get(id, row) != row for id, row in theirs.items()))
+    if not rivals:
+        return best
+    heading = name_key(str(samples.name or ""))
+    if len(headed := [i for i in (best, *rivals) if heading and name_key(clinical.columns[i]) == heading]) == 1:
+        return headed[0]
+    raise CoxbenchError(
+        f"The clinical columns {' and '.join(repr(clinical.columns[i]) for i in (best, *rivals))} each hold the "
+        "expression table's ids, but for different patients. Name the right one in dataset.id."
+    )
+
+
 def _one_row_each(clinical: pd.DataFrame, choices: Choices, notes: list[str]) -> pd.DataFrame:
     if clinical.index.is_unique:
         return clinical
@@ -168,7 +200,7 @@ def _one_table(table: pd.DataFrame, choices: Choices, notes: list[str], known_ge
     id_column = _id_candidates(table, choices)[0]
     if choices.genes:
         is_gene = _chosen(table.columns, choices)
-    elif choices.transform == "log_cpm":
+    elif choices.transform == "log_cpm" and "library" not in choices.recipe:
         raise CoxbenchError("Counts per million sum over every gene: say which columns those are in dataset.genes.")
     else:
         is_gene = table.columns.isin(list(known_genes))
@@ -193,7 +225,7 @@ def _expression_alone(
         )
     if choices.genes_in == "rows" or (choices.genes_in is None and in_rows > in_columns):
         genes = genes.T
-    if choices.transform != "log_cpm":
+    if choices.transform != "log_cpm" or "library" in choices.recipe:
         genes = genes.loc[:, genes.columns.isin(list(known_genes))]  # the others may be clinical text
     elif choices.exclude:
         genes = genes.loc[:, _chosen(genes.columns, choices)]

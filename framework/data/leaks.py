@@ -1,14 +1,12 @@
-"""Checks for what would make a test score too good: a copy of the outcome or of a patient, or a clinical "gene"."""
+"""Checks for what would make a test score too good: a copy of the outcome or of a patient."""
 
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from coxbench.data.cells import is_missing, name_key, texts
-from coxbench.data.gene_ids import is_current_symbol
 from coxbench.data.ids import PATIENT_COLUMN
 from coxbench.data.outcome import Outcome
 from coxbench.errors import CoxbenchError, some
@@ -16,8 +14,6 @@ from coxbench.errors import CoxbenchError, some
 _OUTCOME_CORRELATION = 0.95
 _TWIN_DISTANCE = 0.05  # squared, as a share of the usual squared distance to a close neighbour
 _BLOCK = 1_000_000  # cells handled at a time
-_ENDS = 50  # clinical columns are put before the genes or after them
-_WORD = re.compile(r"^(?!.*\d{3}).*[a-z]{4}")  # with a long number, as in Contig63649_RC, it is an id
 _GROUP_THEM = "They would leak across splits: keep one of each, or set dataset.group to a column that joins them."
 
 
@@ -26,14 +22,14 @@ def refuse_outcome_copies(features: pd.DataFrame, y: Outcome, mend: str) -> None
     time = y["time"]
     log_time = np.log(np.maximum(time, time[time > 0].min(initial=time.max() or 1)))
     targets = np.column_stack([y["event"], time, log_time, np.log1p(time), pd.Series(time).rank()])
-    targets = _unit_columns(targets.astype(float))
+    targets = unit_columns(targets.astype(float))
     # Among many genes, a small cohort reaches a high correlation by chance: ask for 7 standard errors too.
     limit = max(_OUTCOME_CORRELATION, np.tanh(7 / np.sqrt(max(len(y) - 3, 1))))
     values, step = features.to_numpy(float), max(16, _BLOCK // 4 // len(y))
     for start in range(0, values.shape[1], step):
         block = values[:, start : start + step]
         has_gaps = np.isnan(block.sum())
-        for view in (_unit_columns(block), np.isnan(block).astype(float)) if has_gaps else (block,):
+        for view in (unit_columns(block), np.isnan(block).astype(float)) if has_gaps else (block,):
             squares = np.einsum("ij,ij->j", view, view)
             spread = squares - view.sum(axis=0) ** 2 / len(y)
             correlations = np.abs(targets.T @ view) / np.sqrt(np.where(spread > 1e-12 * squares, spread, np.inf))
@@ -43,29 +39,6 @@ def refuse_outcome_copies(features: pd.DataFrame, y: Outcome, mend: str) -> None
                     f"{some(map(repr, features.columns[start : start + step][copies]))} all but reproduces the "
                     f"{target} (correlation {correlations.max():.2f}), so any model would look perfect. {mend}"
                 )
-
-
-def refuse_clinical_features(genes: pd.DataFrame, vouched_for: Collection[str]) -> None:
-    """Stop at features near either end of the table whose names or values set them apart from the genes."""
-    count = genes.shape[1]
-    sample = genes.iloc[:200, :: max(1, count // 500)]
-    ends = genes.iloc[:200, sorted({*range(count)[:_ENDS], *range(count)[-_ENDS:]})]
-    unusual = np.zeros(ends.shape[1], bool)
-    if (sample % 1 > 0).any().mean() > 0.75:
-        unusual |= (~(ends % 1 > 0).any() & (ends.nunique() > 1)).to_numpy()
-    unusual |= (ends.median() > sample.max().quantile(0.99)).to_numpy()
-    words_are_rare = sample.columns.str.contains(_WORD).sum() < min(sample.shape[1] / 4, 20)
-    strays = [
-        name
-        for name, has_odd_values in zip(ends.columns, unusual, strict=True)
-        if (words_are_rare and _WORD.search(name)) or (has_odd_values and not re.search(r"\d", name))
-        if name not in vouched_for and not is_current_symbol(name)
-    ]
-    if strays:
-        raise CoxbenchError(
-            f"{some(map(repr, strays), 12)} in the expression table may be clinical, and would count as genes. Name "
-            f"them in dataset.exclude, or if they are genes, as in 'dataset.genes=[*,{strays[0]}]'."
-        )
 
 
 def refuse_repeated_patients(clinical: pd.DataFrame, groups: pd.Series | None) -> None:
@@ -103,7 +76,7 @@ def _twins(values: NDArray[np.float64]) -> Iterator[tuple[int, int]]:
     # A few genes, or calls of 0 and 1, can agree in two patients by chance.
     if patients < 8 or sample.shape[1] < 10 or len(np.unique(sample[:200, :200])) < 20:
         return
-    profiles = _unit_columns(sample).astype(np.float32)
+    profiles = unit_columns(sample).astype(np.float32)
     profiles -= profiles.mean(axis=1, keepdims=True)
     left, right = _distance_factors(profiles)
     usual = np.median(np.partition(left[:: max(1, patients // 50)] @ right, 5)[:, 5])
@@ -126,7 +99,7 @@ def _distance_factors(rows: NDArray[np.float32]) -> tuple[NDArray[np.float32], N
     return np.column_stack([-2 * rows, squares, ones]), np.vstack([rows.T, ones, squares])
 
 
-def _unit_columns(values: NDArray[np.float64]) -> NDArray[np.float64]:
+def unit_columns(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """Columns centred and scaled to length 1, with gaps at the mean. A constant column becomes 0."""
     centred = values - values.mean(axis=0)
     if np.isnan(centred[0]).any():

@@ -3,15 +3,19 @@
 The optional fields `stratum` and `group` ride along, so that whatever splits `y` splits them too.
 """
 
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from coxbench.errors import CoxbenchError
+from coxbench.errors import CoxbenchError, some
 
 Outcome = NDArray[Any]
+
+_LABELS = ("stratum", "group")
+_NOT_FOLLOW_UP = re.compile(r"(t|time)?_?(entry|start|begin)_?(time)?|strata|groups|weights?", re.IGNORECASE)
 
 
 def make_outcome(
@@ -44,7 +48,15 @@ def as_outcome(y: Any) -> Outcome:
     names: tuple[str, ...] = getattr(getattr(y, "dtype", None), "names", None) or ()
     if len(names) < 2:
         raise CoxbenchError("y must be a structured array: build it with coxbench.make_outcome(event, time).")
-    event, time = ("event", "time") if {"event", "time"} <= set(names) else names[:2]
+    own = [name for name in names if name not in _LABELS]
+    event, time = ("event", "time") if {"event", "time"} <= set(own) else names[:2]
+    if unknown := [name for name in own if name not in (event, time) or _NOT_FOLLOW_UP.fullmatch(name)]:
+        raise CoxbenchError(
+            f"y has the fields {some(names, 8)}, and coxbench would misread or ignore {some(unknown)}. It knows an "
+            "event, a time from 0, `stratum` and `group`: see coxbench.make_outcome. Late entry is not supported."
+        )
+    if len(own) < 2 or {event, time} & set(_LABELS):
+        raise CoxbenchError(f"y has the fields {some(names, 8)}. It must begin with the event and the time.")
     return make_outcome(y[event], y[time], stratum=strata_of(y), group=groups_of(y))
 
 

@@ -1,18 +1,16 @@
 """The picture of a validation: the risk groups' survival, and its calibration."""
 
-from pathlib import Path
-
 import pandas as pd
 from matplotlib.axes import Axes
 
 from coxbench.final.validation import Validation
-from coxbench.report.style import BLUE, FAINT, MARKERS, MUTED, ORANGE, VERMILION, new_figure, save_figure, styled
+from coxbench.report.style import BLUE, FAINT, MARKERS, MUTED, ORANGE, VERMILION, new_figure, rendered, styled
 
 _COLOURS = {"low": BLUE, "medium": ORANGE, "high": VERMILION, "all": MUTED}
 
 
-def draw_validation(validation: Validation, stem: Path) -> list[Path]:
-    """Write `stem.svg` and `stem.png`. A model that gives these patients no probabilities has no calibration panel."""
+def draw_validation(validation: Validation, stem: str) -> dict[str, bytes]:
+    """`stem.svg` and `stem.png`. A model that gives these patients no probabilities has no calibration panel."""
     table, unit = validation.calibration, validation.model.origin.time_unit
     table = table[table["group"].isin(validation.model.group_names)].dropna(subset=["predicted", "observed"])
     with styled():
@@ -20,7 +18,7 @@ def draw_validation(validation: Validation, stem: Path) -> list[Path]:
         _risk_groups(axes[0], validation)
         if len(table):
             _calibration(axes[1], table, unit)
-    return save_figure(figure, stem)
+    return rendered(figure, stem)
 
 
 def _risk_groups(ax: Axes, validation: Validation) -> None:

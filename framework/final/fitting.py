@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from decimal import ROUND_UP, Context
 from importlib.metadata import version
 from typing import Any
 
@@ -11,7 +12,7 @@ from sklearn.base import clone
 from tqdm import tqdm
 
 from coxbench.data.cohort import Cohort
-from coxbench.errors import CoxbenchError
+from coxbench.errors import CoxbenchError, some
 from coxbench.final.inspection import effects, gene_weights
 from coxbench.final.model import FinalModel, Origin, gene_score, thirds
 from coxbench.final.overlap import Fingerprint
@@ -111,20 +112,25 @@ def _final_model(asked: Model, estimator: Any, cohort: Cohort) -> FinalModel:
         cohort=cohort.name,
         patients=len(y),
         events=int(y["event"].sum()),
-        follow_up=float(y["time"].max()),
+        follow_up=float(Context(prec=3, rounding=ROUND_UP).create_decimal(f"{y['time'].max():.12g}")),  # one patient's
         time_unit=cohort.time_unit,
         version=version("coxbench"),
     )
-    return FinalModel(
+    model = FinalModel(
         origin=origin,
         risk_model=fitted,
         clinical=clinical,
         recipe=cohort.recipe,
-        horizons=default_horizons(y, cohort.time_unit),
+        horizons=[float(f"{time:.4g}") for time in default_horizons(y, cohort.time_unit)],
         cuts=thirds(fitted.risk(X)),
         scale=ExpressionScale.learn(values_of(X, used)),
         fingerprint=Fingerprint.learn(X[cohort.genes], used, y),
-    )
+    ).pooled(y)
+    if lone := [label for label in fitted.baseline.curves if label not in model.risk_model.baseline.curves]:
+        log.warning(
+            "There will be no survival probabilities in %s: a lone event would identify its patient.", some(lone)
+        )
+    return model
 
 
 def _out_of_fold(estimator: Any, cohort: Cohort, folds: int, seed: int) -> pd.DataFrame | None:

@@ -36,7 +36,9 @@ def gene_weights(model: FinalModel, X: pd.DataFrame) -> pd.DataFrame:
     per_deviation = beta * scaling.apply(X).std(axis=1)
     table = pd.DataFrame({"gene": scaling.names, "weight": beta / scaling.scale, "weight_per_sd": per_deviation})
     table["mean"] = scaling.centre
-    if not scaling.names.equals(scaling.columns):
+    if scaling.names.equals(scaling.columns):
+        table["low"], table["high"] = scaling.low, scaling.high
+    else:
         by_gene = np.split(scaling.columns.to_numpy(), scaling.probes.cumsum()[:-1])
         table["probes"] = [", ".join(probes) for probes in by_gene]
     return table.iloc[np.argsort(-np.abs(per_deviation), kind="stable")].reset_index(drop=True)

@@ -1,6 +1,6 @@
 """What a saved model holds. Nothing here needs scikit-learn or MLflow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coxbench.cox.algebra import Floats
-from coxbench.cox.baseline import NO_STRATA
 from coxbench.data.assemble import Patients, patients_from_frames
 from coxbench.data.choices import Recipe
+from coxbench.data.outcome import Outcome
 from coxbench.final.overlap import Fingerprint
+from coxbench.final.pooling import pooled_baseline
 from coxbench.final.scale import ExpressionScale
 from coxbench.models.model import Linear, RiskModel, coefficients
 
@@ -43,6 +44,7 @@ class FinalModel:
     clinical: the model without genes that a validation compares it with, if the cohort had covariates.
     horizons: the default times of survival probabilities.
     cuts: the risk scores that part the training patients into thirds.
+    fingerprint: what recognises the training patients; None for a model that came without that file.
     """
 
     origin: Origin
@@ -52,7 +54,7 @@ class FinalModel:
     horizons: list[float]
     cuts: list[float]
     scale: ExpressionScale
-    fingerprint: Fingerprint
+    fingerprint: Fingerprint | None
 
     @property
     def coef(self) -> pd.Series:
@@ -70,7 +72,9 @@ class FinalModel:
 
     @property
     def strata(self) -> list[str]:
-        return [label for label in self.risk_model.baseline.curves if label != NO_STRATA]
+        """Those that have a baseline hazard."""
+        baseline = self.risk_model.baseline
+        return list(baseline.curves) if baseline.stratified else []
 
     @property
     def group_names(self) -> list[str]:
@@ -81,6 +85,16 @@ class FinalModel:
         """Without the covariates that only the clinical model needs."""
         levels = self.recipe.get("covariates", {})
         return {**self.recipe, "covariates": {name: levels[name] for name in self.covariates}}
+
+    def pooled(self, y: Outcome | None = None) -> "FinalModel":
+        """With baseline hazards that give away no patient's time. `y` is the training outcome, if it is at hand."""
+
+        def pool(model: RiskModel) -> RiskModel:
+            return replace(model, baseline=pooled_baseline(model.baseline, y, self.horizons, self.origin.time_unit))
+
+        if self.risk_model.baseline.pooled:
+            return self
+        return replace(self, risk_model=pool(self.risk_model), clinical=self.clinical and pool(self.clinical))
 
     def risk_groups(self, risk: Floats) -> NDArray[np.str_]:
         return np.array(self.group_names)[np.searchsorted(self.cuts, risk)]

@@ -8,7 +8,10 @@ import pandas as pd
 
 from coxbench.cox.algebra import Floats
 from coxbench.data.assemble import Patients
+from coxbench.data.choices import Choices
 from coxbench.data.cohort import Cohort
+from coxbench.data.expression import read_numbers
+from coxbench.data.missing import coded_value, is_declared, is_usual_code
 from coxbench.data.outcome import strata_of
 from coxbench.errors import CoxbenchError, some
 from coxbench.final.model import FinalModel, linear_part
@@ -39,7 +42,11 @@ def predict_patients(
     impute_absent: give the training mean to genes that the table lacks, rather than refuse.
     check_scale: refuse expression that is on another scale. No score depends on this.
     """
-    table = patients.X if isinstance(patients, Patients | Cohort) else as_table(patients)
+    table = (
+        patients.X
+        if isinstance(patients, Patients | Cohort)
+        else _without_codes(model, as_table(patients).rename(columns=str))
+    )
     times = model.horizons if horizons is None else supported_horizons(model, horizons)
     risk = model.risk_model.risk(checked(model, table, impute_absent=impute_absent, check_scale=check_scale))
     labels = _own_strata(patients) if strata is None else strata
@@ -65,7 +72,7 @@ def supported_horizons(model: FinalModel, horizons: Horizons) -> list[float]:
 
 def with_baseline(model: FinalModel, strata: Sequence[str] | np.ndarray | str | None, patients: int) -> np.ndarray:
     """Which patients the model has a baseline hazard for. Says so if some have none."""
-    if not model.strata:
+    if not model.risk_model.baseline.stratified:
         return np.ones(patients, bool)
     if strata is None:
         log.warning(
@@ -129,13 +136,29 @@ def _check_covariates(model: FinalModel, table: pd.DataFrame) -> None:
     encoding = model.risk_model.encoding
     for name, z in zip(encoding.names, encoding.apply(table), strict=True):
         if name in encoding.levels and (far := np.abs(z) > _FAR_COVARIATE).any():
+            at, values = encoding.names.index(name), values_of(table, [name])[:, 0]
+            # A lone patient has no others to stand apart from, so a code is judged against the training patients.
+            for row in np.flatnonzero(far & is_usual_code(values) & ((values < 0) | (values > 900))):
+                if f"{values[row]:g}" not in model.recipe.get("not_missing", ()):
+                    raise coded_value(f"{name!r} of patient {table.index[row]}", values[row], name)
             log.warning(
                 "%s is over %d standard deviations from its training mean, %.4g, in %s. Is it in the same unit?",
                 name,
                 _FAR_COVARIATE,
-                encoding.centre[encoding.names.index(name)],
+                encoding.centre[at],
                 some(table.index[far]),
             )
+
+
+def _without_codes(model: FinalModel, table: pd.DataFrame) -> pd.DataFrame:
+    """For a table that no reader has seen: the model's own codes become gaps, and any other is refused."""
+    choices = Choices(recipe=model.recipe)
+    genes = table[table.columns.intersection(model.features)]
+    covariates = table[table.columns.intersection(model.covariates)].copy()
+    for name in covariates.select_dtypes("number"):
+        codes = [*choices.missing_codes.get("*", ()), *choices.missing_codes.get(name, ())]
+        covariates[name] = covariates[name].mask(is_declared(covariates[name], codes, None))
+    return pd.concat([covariates, read_numbers(genes, choices)], axis=1)
 
 
 def _name_absent(model: FinalModel, absent: np.ndarray, impute: bool) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from platform import python_version
 from typing import Any
@@ -37,7 +38,7 @@ class ServedModel:
         ids = table[ID].to_numpy() if ID in table else table.index.to_numpy()
         # Ids of our own, since the reader would drop or merge rows by theirs.
         table = table.set_axis(pd.Index([f"row {row + 1}" for row in range(len(table))], name=ID))
-        if model.recipe.get("transform") == "log_cpm":  # sums over every gene
+        if model.recipe.get("transform") == "log_cpm":  # sums over more genes than the model's
             genes = table.columns.difference([ID, STRATUM, *model.recipe.get("covariates", ())], sort=False)
         else:
             genes = table.columns.intersection(model.features)
@@ -74,7 +75,7 @@ def log_model(model: FinalModel, output: Path) -> str:
         logged = client.create_logged_model(experiment, "model", run_id)
         requirements = [f"coxbench=={origin.version}"]
         with tempfile.TemporaryDirectory() as folder:
-            save_model(model, data := Path(folder, "model.json"))
+            save_model(replace(model, fingerprint=None), data := Path(folder, "model.json"))
             mlflow.pyfunc.save_model(
                 Path(folder, "pyfunc"),
                 loader_module=__name__,

@@ -1,8 +1,10 @@
 """The model file: versioned, strict JSON. docs/models.md describes each field."""
 
+import hashlib
 import json
 import math
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +15,31 @@ from coxbench.cox.algebra import Floats
 from coxbench.cox.baseline import Baseline
 from coxbench.errors import CoxbenchError
 from coxbench.final.model import FinalModel, Origin, linear_part
-from coxbench.final.overlap import Band, Fingerprint
+from coxbench.final.overlap import Bands, Fingerprint, Profiles
 from coxbench.final.scale import ExpressionScale
 from coxbench.models.model import Linear, RiskModel
 from coxbench.models.preparation import ClinicalEncoding, GeneScaling
-from coxbench.study.store import replacing
+from coxbench.writing import check_replaceable, replacing
 
 KIND = "coxbench model"
-FORMAT = 1
+FORMAT = 2
 LARGEST_FILE = 500_000_000  # bytes; a model of a million genes takes about a third of it
+
+_FINGERPRINT, _FINGERPRINT_KIND = "fingerprint.json", "coxbench fingerprint: patients' data, not for sharing"
 
 Stored = dict[str, Any]
 
 
 def save_model(model: FinalModel, path: str | os.PathLike[str]) -> None:
-    """Write the model of `fit_model`, whole or not at all. Only an earlier model is ever replaced."""
+    """Write the model of `fit_model`, and beside it `NAME.fingerprint.json`, which is not for sharing.
+
+    Each is written whole or not at all, and replaces only an earlier one.
+    """
     if not isinstance(model, FinalModel):
         raise CoxbenchError(f"save_model takes `fit_model(cohort, method).model`, not a {type(model).__name__}.")
     path = Path(path).expanduser()
-    check_replaceable(path)
-    fingerprint = model.fingerprint
+    check_model_path(path)
+    model = model.pooled()
     stored = {
         "kind": KIND,
         "format": FORMAT,
@@ -43,20 +50,35 @@ def save_model(model: FinalModel, path: str | os.PathLike[str]) -> None:
         "model": _risk_model_fields(model.risk_model),
         "clinical": model.clinical and _risk_model_fields(model.clinical),
         "scale": vars(model.scale),
-        "fingerprint": vars(fingerprint) | {"bands": [vars(band) for band in fingerprint.bands]},
     }
+    if fingerprint := model.fingerprint:
+        expression = {type(fingerprint.expression).__name__.lower(): vars(fingerprint.expression)}
+        local = {"kind": _FINGERPRINT_KIND, "model": _identity(model), "event_times": fingerprint.event_times}
+        _write(local | {"tied": fingerprint.tied} | expression, beside(path, _FINGERPRINT), mode=0o600)
+    _write(stored, path)
+
+
+def beside(model: Path, suffix: str) -> Path:
+    """`model.weights.csv` for `model.json`."""
+    return model.with_name(f"{model.name.removesuffix('.json')}.{suffix}")
+
+
+def _identity(model: FinalModel) -> str:
+    """Ties a fingerprint to its model, so that one left by another fit is not trusted."""
+    linear = linear_part(model.risk_model)
+    return hashlib.sha256(np.concatenate([linear.gamma, linear.beta, model.scale.mean]).tobytes()).hexdigest()
+
+
+def _write(stored: Stored, path: Path, mode: int = 0o666) -> None:
     lines = (f' "{key}": {json.dumps(_strict(value), allow_nan=False)}' for key, value in stored.items())
     with replacing(path.resolve()) as partial:
+        partial.touch(mode)
         partial.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
-def check_replaceable(path: Path) -> None:
-    if path.exists() and not path.is_file():
-        raise CoxbenchError(f"{path} is a folder or a device. Name a file for the model.")
-    if path.exists() and path.stat().st_size:
-        with path.open("rb") as file:
-            if KIND.encode() not in file.read(200):
-                raise CoxbenchError(f"{path} exists and is not a model, so it is left alone. Choose another name.")
+def check_model_path(path: Path) -> None:
+    for file, kind in ((path, KIND), (beside(path, _FINGERPRINT), _FINGERPRINT_KIND)):
+        check_replaceable(file, rf'\s*\{{\s*"kind":\s*"{kind}"', "model")
 
 
 def load_model(path: str | os.PathLike[str]) -> FinalModel:
@@ -72,15 +94,39 @@ def load_model(path: str | os.PathLike[str]) -> FinalModel:
         stored = None
     if not isinstance(stored, dict) or stored.get("kind") != KIND:
         raise CoxbenchError(f"{path} is not a coxbench model, or it was cut short. `coxbench fit` writes one.")
-    if stored.get("format") != FORMAT:
+    if stored.get("format") not in range(1, FORMAT + 1):
         raise CoxbenchError(
-            f"{path} has format {stored.get('format')}, and this coxbench reads format {FORMAT}. Upgrade coxbench."
+            f"{path} has format {stored.get('format')}, and this coxbench reads up to {FORMAT}. Upgrade coxbench."
         )
     try:
-        return _final_model(stored)
+        model = _final_model(stored)
+        if stored["format"] == 1:
+            return replace(model, fingerprint=_inline_fingerprint(stored["fingerprint"], model))
+        return replace(model, fingerprint=_local_fingerprint(beside(path, _FINGERPRINT), model))
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise CoxbenchError(f"{path} is damaged: {cause}. Copy it again, or fit the model again.") from None
+
+
+def _inline_fingerprint(stored: Stored, model: FinalModel) -> Fingerprint:
+    columns, means, deviations = ([band[name] for band in stored["bands"]] for name in ("columns", "mean", "deviation"))
+    bands = Bands(columns, means, deviations, stored["hashes"])
+    return Fingerprint(bands, model.risk_model.baseline.times, float(stored["tied"]))
+
+
+def _local_fingerprint(path: Path, model: FinalModel) -> Fingerprint | None:
+    """None where the file is absent, unreadable or another model's. A validation then says what it cannot check."""
+    try:
+        stored = json.loads(path.read_bytes())
+        if "bands" in stored:
+            expression: Profiles | Bands = Bands(**stored["bands"])
+        else:
+            arrays = (np.array(stored["profiles"][name], dtype=float) for name in ("quantiles", "ranks"))
+            expression = Profiles(stored["profiles"]["columns"], *arrays)
+        fingerprint = Fingerprint(expression, _numbers(stored, "event_times"), float(stored["tied"]))
+        return fingerprint if stored["model"] == _identity(model) else None
+    except (OSError, KeyError, TypeError, ValueError):
+        return None
 
 
 def _strict(value: Any) -> Any:
@@ -108,6 +154,7 @@ def _risk_model_fields(model: RiskModel) -> Stored:
         "genes": {
             **{name: getattr(scaling, name) for name in ("columns", "fill", "probes", "names", "centre", "scale")},
             "weights": linear.beta,
+            "clip": [scaling.low, scaling.high] if np.isfinite(scaling.low).any() else None,
         },
         "baseline": model.baseline.to_dict(),
     }
@@ -115,10 +162,9 @@ def _risk_model_fields(model: RiskModel) -> Stored:
 
 def _final_model(stored: Stored) -> FinalModel:
     risk_model, origin = _risk_model(stored["model"]), stored["origin"]
-    scale, fingerprint, columns = stored["scale"], stored["fingerprint"], len(risk_model.scaling.columns)
+    scale, columns = stored["scale"], len(risk_model.scaling.columns)
     complexity = {name: float(n) if isinstance(n, str) else n for name, n in origin["complexity"].items()}
     lowest, highest = _numbers(scale, "limits", 2)
-    bands = [Band(band["columns"], *_moments(band, len(band["columns"]))) for band in fingerprint["bands"]]
     return FinalModel(
         origin=Origin(**origin | {"complexity": complexity}),
         risk_model=risk_model,
@@ -127,7 +173,7 @@ def _final_model(stored: Stored) -> FinalModel:
         horizons=_numbers(stored, "horizons").tolist(),
         cuts=_numbers(stored, "cuts").tolist(),
         scale=ExpressionScale(*_moments(scale, columns), float(scale["usual"]), (lowest, highest)),
-        fingerprint=Fingerprint(bands, fingerprint["hashes"], float(fingerprint["tied"])),
+        fingerprint=None,
     )
 
 
@@ -141,10 +187,15 @@ def _risk_model(stored: Stored) -> RiskModel:
     if probes.sum() != len(columns):
         raise ValueError("'probes' does not add up to the columns")
     centre, scale, beta = _terms(genes, len(names))
-    scaling = GeneScaling(columns, _numbers(genes, "fill", len(columns)), probes, names, centre, scale)
+    low, high = np.full((2, len(columns)), [[-np.inf], [np.inf]])
+    if limits := genes.get("clip"):
+        low, high = (_numbers({"clip": side}, "clip", len(columns)) for side in limits)
+    scaling = GeneScaling(columns, low, high, _numbers(genes, "fill", len(columns)), probes, names, centre, scale)
     for curve in stored["baseline"].values():
         _numbers(curve, "hazard", len(_numbers(curve, "time")))
-    return RiskModel(encoding, scaling, Linear(gamma, beta), Baseline.from_dict(stored["baseline"]))
+    # A stratified model is left without a curve if each stratum had one event.
+    baseline = Baseline.from_dict(stored["baseline"]) if stored["baseline"] else Baseline({}, True, True)
+    return RiskModel(encoding, scaling, Linear(gamma, beta), baseline)
 
 
 def _terms(stored: Stored, count: int) -> list[Floats]:

@@ -1,7 +1,8 @@
 """Judges a saved model on a cohort that it has not seen."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -19,6 +20,7 @@ from coxbench.final.bootstrap import metric_table
 from coxbench.final.calibration import calibration, survival_curves
 from coxbench.final.model import FinalModel
 from coxbench.final.prediction import checked, supported_horizons, with_baseline
+from coxbench.final.scale import mean_and_deviation, values_of
 from coxbench.metrics import Prediction, Scorer, default_horizons
 from coxbench.metrics.horizons import Horizons
 from coxbench.models.model import RiskModel
@@ -43,6 +45,7 @@ class Validation:
     curves: the risk groups' Kaplan-Meier curves.
     patients: by id, the risk score, the risk group and the outcome.
     left_out: the ids that were recognised as training patients.
+    warnings: those that were logged on the way, such as what could not be checked.
     """
 
     model: FinalModel
@@ -52,6 +55,7 @@ class Validation:
     curves: pd.DataFrame
     patients: pd.DataFrame
     left_out: list[str]
+    warnings: list[str]
 
 
 def validate_model(
@@ -74,30 +78,31 @@ def validate_model(
     for name, value, most in (("resamples", resamples, _MOST_RESAMPLES), ("seed", seed, 2**63)):
         if not isinstance(value, int | np.integer) or not 0 <= value <= most:
             raise CoxbenchError(f"{name} must be a whole number from 0 to {most:,}, not {value!r}.")
-    y = _in_model_unit(model, cohort)
-    seen = _training_patients(model, cohort.X, y)
-    by_id = np.argsort(cohort.X.index.to_numpy(dtype=str))  # so that row order changes no resample
-    X, y = cohort.X.iloc[by_id[~seen[by_id]]], y[by_id[~seen[by_id]]]
-    if not (events := y["event"].sum()):
-        raise CoxbenchError(f"No patient of {cohort.name} has an event, so there is nothing to judge the model by.")
-    if events < _FEW_EVENTS:
-        log.warning("With %d events, every estimate is rough, and so are the intervals.", events)
-    table = _with_renamed_genes(model, X, cohort) if rescale else X
-    table = checked(model, table, impute_absent=impute_absent, check_scale=check_scale, rescale=rescale)
-    scorer = Scorer(
-        registry.loadable("metric") if metrics is None else metrics,
-        y,
-        model.origin.time_unit,
-        horizons=_shared_horizons(model, y) if horizons is None else supported_horizons(model, horizons),
-        ties=model.origin.ties,
-    )
-    has_curves = bool(with_baseline(model, strata_of(y), len(y)).all())
-    prediction = _prediction(model.risk_model, table, y, has_curves)
-    clinical = None
-    if model.clinical and (lacking := [name for name in model.clinical.encoding.levels if name not in X.columns]):
-        log.warning("The model is not compared with the clinical model, which needs %s.", some(lacking))
-    elif model.clinical:
-        clinical = _prediction(model.clinical, X, y, has_curves)
+    with _logged_warnings() as warnings:
+        y = _in_model_unit(model, cohort)
+        table = _with_renamed_genes(model, cohort.X, cohort) if rescale else cohort.X
+        seen = _training_patients(model, table, y)
+        by_id = np.argsort(cohort.X.index.to_numpy(dtype=str))  # so that row order changes no resample
+        X, y = table.iloc[by_id[~seen[by_id]]], y[by_id[~seen[by_id]]]
+        if not (events := y["event"].sum()):
+            raise CoxbenchError(f"No patient of {cohort.name} has an event, so there is nothing to judge the model by.")
+        if events < _FEW_EVENTS:
+            log.warning("With %d events, every estimate is rough, and so are the intervals.", events)
+        table = checked(model, X, impute_absent=impute_absent, check_scale=check_scale, rescale=rescale)
+        scorer = Scorer(
+            registry.loadable("metric") if metrics is None else metrics,
+            y,
+            model.origin.time_unit,
+            horizons=_shared_horizons(model, y) if horizons is None else supported_horizons(model, horizons),
+            ties=model.origin.ties,
+        )
+        has_curves = bool(with_baseline(model, strata_of(y), len(y)).all())
+        prediction = _prediction(model.risk_model, table, y, has_curves)
+        clinical = None
+        if model.clinical and (lacking := [name for name in model.clinical.encoding.levels if name not in X.columns]):
+            log.warning("The model is not compared with the clinical model, which needs %s.", some(lacking))
+        elif model.clinical:
+            clinical = _prediction(model.clinical, X, y, has_curves)
     groups = model.risk_groups(prediction.risk)
     curves = survival_curves(y, groups, model.group_names)
     patients = {"risk": prediction.risk, "group": groups, "time": y["time"], "event": y["event"].astype(int)}
@@ -109,7 +114,23 @@ def validate_model(
         curves=curves,
         patients=pd.DataFrame(patients, index=X.index.rename("id")),
         left_out=cohort.X.index[seen].tolist(),
+        warnings=warnings,
     )
+
+
+@contextmanager
+def _logged_warnings() -> Iterator[list[str]]:
+    messages: list[str] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        messages.extend([record.getMessage()] * (record.levelno >= logging.WARNING))
+        return True
+
+    log.addFilter(keep)
+    try:
+        yield messages
+    finally:
+        log.removeFilter(keep)
 
 
 def _in_model_unit(model: FinalModel, cohort: Cohort) -> Outcome:
@@ -133,17 +154,30 @@ def _in_model_unit(model: FinalModel, cohort: Cohort) -> Outcome:
 
 def _training_patients(model: FinalModel, X: pd.DataFrame, y: Outcome) -> np.ndarray:
     """Which rows to leave out. Raises where the cohort is largely the training cohort."""
-    origin, event_times = model.origin, model.risk_model.baseline.times
-    seen = model.fingerprint.recognises(X)
+    origin, fingerprint = model.origin, model.fingerprint
+    is_alike = (len(y), y["event"].sum()) == (origin.patients, origin.events)
+    if fingerprint is None:
+        has_same_means = len(model.features) and np.allclose(
+            mean_and_deviation(values_of(X, model.features))[0], model.scale.mean, atol=1e-3
+        )
+        if is_alike and (has_same_means or 0.99 < y["time"].max() / origin.follow_up <= 1):
+            raise CoxbenchError(f"This is {origin.cohort}, which the model was fitted on. {_NOT_A_VALIDATION}")
+        log.warning(
+            "Could not check whether these patients were among the training patients, by expression or by event times: "
+            "the model's .fingerprint.json file is not beside it. Make sure that the cohorts share nobody."
+        )
+        return np.zeros(len(y), bool)
+    if (seen := fingerprint.expression.recognises(X)) is None:
+        log.warning("With so few genes, training patients could be looked for only by their event times.")
+        seen = np.zeros(len(y), bool)
     if seen.mean() > 0.5:
         raise CoxbenchError(
             f"{seen.sum():,} of these {len(y):,} patients ({some(X.index[seen], 3)}) have the expression of patients "
             f"that the model was fitted on, in {origin.cohort}. {_NOT_A_VALIDATION}"
         )
-    ours = np.unique(y["time"][y["event"]])
-    is_alike = (len(y), y["event"].sum(), len(ours)) == (origin.patients, origin.events, len(event_times))
-    is_same = is_alike and np.allclose(ours, event_times, rtol=1e-3)
-    if shared := len(ours) if is_same else model.fingerprint.shared_event_times(event_times, y[~seen]):
+    ours, theirs = np.unique(y["time"][y["event"]]), fingerprint.event_times
+    is_same = is_alike and len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=1e-3)
+    if shared := len(ours) if is_same else fingerprint.shared_event_times(y[~seen]):
         raise CoxbenchError(
             f"{shared:,} event times here are exactly those of {origin.cohort}, which the model was fitted on, "
             f"so the cohorts share patients. {_NOT_A_VALIDATION}"

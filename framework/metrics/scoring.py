@@ -114,18 +114,25 @@ class Scorer:
     def __call__(self, prediction: Prediction) -> Scores:
         scores = Scores({}, {})
         for name, metric in self.metrics.items():
-            value: Any
-            try:
-                value = metric.function(prediction, **self.options[name])
-            except Undefined as undefined:
-                value = undefined
-            for suffix, part in value.items() if isinstance(value, Mapping) else [("", value)]:
-                column = name if suffix == "" else f"{name}_{suffix}"
-                defined = not isinstance(part, Undefined) and math.isfinite(part)
-                scores.values[column] = float(part) if defined else math.nan
-                if not defined:
-                    scores.reasons[column] = str(part) if isinstance(part, Undefined) else f"It came out as {part}."
+            values, reasons = columns_of(name, metric.function, prediction, self.options[name])
+            scores.values.update(values)
+            scores.reasons.update(reasons)
         return scores
+
+
+def columns_of(name: str, function: Callable[..., Any], prediction: Prediction, options: Mapping[str, Any]) -> Scores:
+    scores = Scores({}, {})
+    try:
+        value = function(prediction, **options)
+    except Undefined as undefined:
+        value = undefined
+    for suffix, part in value.items() if isinstance(value, Mapping) else [("", value)]:
+        column = name if suffix == "" else f"{name}_{suffix}"
+        defined = not isinstance(part, Undefined) and math.isfinite(part)
+        scores.values[column] = float(part) if defined else math.nan
+        if not defined:
+            scores.reasons[column] = str(part) if isinstance(part, Undefined) else f"It came out as {part}."
+    return scores
 
 
 def _in_unit(options: Mapping[str, Any], time_unit: str | None) -> dict[str, Any]:

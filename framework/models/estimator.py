@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from numbers import Real
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
@@ -22,6 +23,7 @@ from coxbench.models.training import Training
 Prepared = tuple[ClinicalEncoding, GeneScaling, Training]
 
 COVARIATES = ("genomic", "combined", "clinical")
+DEFAULT_CLIP = 0.025
 
 Estimator = TypeVar("Estimator")
 
@@ -40,12 +42,18 @@ def one_blas_thread() -> Any:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
+def check_clip(clip: object) -> None:
+    if isinstance(clip, bool) or not isinstance(clip, Real) or not 0 <= float(clip) < 0.5:
+        raise CoxbenchError(f"clip={clip!r} must be a share from 0 to below 0.5, such as {DEFAULT_CLIP}. 0 is off.")
+
+
 @parameters
 class CohortEstimator(BaseEstimator):
     """Learns from a table of clinical covariates and genes, and a survival outcome.
 
     clinical: the columns of `X` that are clinical covariates. All others are genes.
     covariates: `genomic`, `combined` or `clinical`; by default `combined` if there are clinical columns.
+    clip: winsorise each gene at this quantile of the training patients, and at 1 − clip. 0 turns it off.
     standardize: scale genes to unit standard deviation. They are always centred.
     ties: `breslow` or `efron`.
     random_state: seeds the folds, and whatever else is random.
@@ -53,6 +61,7 @@ class CohortEstimator(BaseEstimator):
 
     clinical: Sequence[Any] | None = None
     covariates: str | None = None
+    clip: float = DEFAULT_CLIP
     standardize: bool = True
     ties: str = "breslow"
     random_state: int | np.random.RandomState | None = 0
@@ -66,6 +75,7 @@ class CohortEstimator(BaseEstimator):
         covariates = self._covariates(clinical)
         if self.ties not in TIES:
             raise CoxbenchError(f"ties={self.ties!r} is unknown. {suggest(self.ties, TIES)}")
+        check_clip(self.clip)
         if len(table) != len(outcome):
             raise CoxbenchError(f"X has {len(table)} patients and y has {len(outcome)}.")
         if outcome["event"].sum() < 2:
@@ -76,7 +86,7 @@ class CohortEstimator(BaseEstimator):
         def scale_genes() -> tuple[GeneScaling, Genes]:
             columns = table.columns.delete(table.columns.get_indexer(clinical)) if clinical else table.columns
             columns = columns if with_genes else columns[:0]
-            scaling, values = GeneScaling.learn(table, columns, self.standardize, gene_map)
+            scaling, values = GeneScaling.learn(table, columns, self.standardize, self.clip, gene_map)
             if with_genes and not len(values):
                 raise CoxbenchError("X has no genes, or none that the gene map names. Use the method 'clinical'.")
             return scaling, Genes(values)
@@ -86,7 +96,7 @@ class CohortEstimator(BaseEstimator):
             return encoding, Training(z, encoding.names, genes, scaling.names, outcome, self.ties, scaling.scale)
 
         mapping = None if gene_map is None else frozenset(gene_map.items())
-        scaling, genes = shared(scale_genes, (X,), (tuple(clinical), with_genes, self.standardize, mapping))
+        scaling, genes = shared(scale_genes, (X,), (tuple(clinical), with_genes, self.standardize, self.clip, mapping))
         encoding, training = shared(encode, (genes, y), (covariates, self.ties))
         return encoding, scaling, training
 

@@ -77,9 +77,10 @@ def _aligned_times(y: Outcome) -> Floats:
     if not y["event"].any():
         return y["time"]
     zeros, hazard = np.zeros(len(y)), np.zeros(len(y))
-    for label, (knots, values) in Baseline.estimate(y["time"], y["event"], zeros, y["stratum"]).curves.items():
+    by_stratum = Baseline.estimate(y["time"], y["event"], zeros, y["stratum"])
+    for label in by_stratum.curves:
         own = y["stratum"] == label
-        hazard[own] = np.append(0.0, values)[np.searchsorted(knots, y["time"][own], side="right")]
+        hazard[own] = by_stratum.hazard(label, y["time"][own])
     knots, values = Baseline.estimate(y["time"], y["event"], zeros).curves[NO_STRATA]
     beyond = np.maximum(hazard / values[-1], 1.0)
     return np.interp(hazard, np.append(0.0, values), np.append(knots[0] / 2, knots)) * beyond

@@ -125,7 +125,7 @@ class PathwayMethod(PathwayStep):
         )
 
 
-_SHARED = ("clinical", "covariates", "standardize", "ties", "cv", "random_state")
+_SHARED = ("clinical", "covariates", "clip", "standardize", "ties", "cv", "random_state")
 
 
 @parameters
@@ -136,6 +136,7 @@ class PathwayModel(PathwayMethod, Method):
     """
 
     estimator: Any = field(kw_only=False)
+    clip: Any = None
     standardize: Any = None
     ties: Any = None
     cv: Any = None

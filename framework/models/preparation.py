@@ -1,4 +1,4 @@
-"""From a table to the arrays that a model sees: encode, impute, collapse probes and scale."""
+"""From a table to the arrays that a model sees: encode, winsorise, impute, collapse probes and scale."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from coxbench.cox.algebra import Floats, Indices, kernel
-from coxbench.data.expression import is_expressed
+from coxbench.cox.algebra import Floats, Indices, interpolate, kernel
+from coxbench.data.transform import is_expressed
 from coxbench.errors import CoxbenchError, some
+
+_SORTED_AT_ONCE = 100_000  # values, so that they stay in the processor's cache
 
 
 def as_table(X: Any) -> pd.DataFrame:
@@ -91,10 +93,12 @@ def _encode(table: pd.DataFrame, levels_by_column: Mapping[Any, Sequence[str] | 
 
 @dataclass(frozen=True)
 class GeneScaling:
-    """Missing values take the training mean, a gene is the median of its probes, and genes are scaled."""
+    """Values are clipped, missing ones take the training mean, a gene is the median of its probes, and is scaled."""
 
     columns: pd.Index  # of the input, a gene's probes side by side
-    fill: Floats  # by column
+    low: Floats  # by column, as are `high` and `fill`; infinite where nothing is clipped
+    high: Floats
+    fill: Floats
     probes: Indices  # by gene: how many columns it has
     names: pd.Index
     centre: Floats
@@ -106,6 +110,7 @@ class GeneScaling:
         table: pd.DataFrame,
         columns: pd.Index,
         standardize: bool,
+        clip: float,
         gene_map: Mapping[Any, str] | None = None,
     ) -> tuple["GeneScaling", Floats]:
         if low_expression := table.attrs.get("low_expression"):
@@ -117,14 +122,15 @@ class GeneScaling:
             codes, names = genes.factorize()
             probes = np.bincount(codes)
         values = _read_genes(table, columns)
-        fill = _means(values)
-        _impute(values, fill, columns)
+        low, high = _percentiles(values, clip)
+        fill = _means(values, low, high)
+        _clip_and_fill(values, low, high, fill)
         values = _collapse(values, probes)
-        return cls(columns, fill, probes, names, *_centre_and_scale(values, standardize)), values
+        return cls(columns, low, high, fill, probes, names, *_centre_and_scale(values, standardize)), values
 
     def apply(self, table: pd.DataFrame) -> Floats:
         values = _read_genes(table, self.columns)
-        _impute(values, self.fill, self.columns)
+        _clip_and_fill(values, self.low, self.high, self.fill)
         values = _collapse(values, self.probes)
         values -= self.centre[:, None]
         values /= self.scale[:, None]
@@ -136,7 +142,8 @@ class GeneScaling:
             return self
         columns = np.repeat(genes, self.probes)
         by_gene = {name: getattr(self, name)[genes] for name in ("probes", "names", "centre", "scale")}
-        return replace(self, columns=self.columns[columns], fill=self.fill[columns], **by_gene)
+        by_column = {name: getattr(self, name)[columns] for name in ("columns", "low", "high", "fill")}
+        return replace(self, **by_column, **by_gene)
 
 
 def _read_genes(table: pd.DataFrame, columns: pd.Index) -> Floats:
@@ -153,14 +160,40 @@ def _read_genes(table: pd.DataFrame, columns: pd.Index) -> Floats:
                 f"Genes must be numbers, and these columns are not: {some(text)}. "
                 "Name clinical covariates in `clinical`, and drop other columns."
             )
-    return np.array(genes.to_numpy(float).T, order="C")
-
-
-def _impute(values: Floats, fill: Floats, columns: pd.Index) -> None:
+    values = np.array(genes.to_numpy(float).T, order="C")
     for row in np.flatnonzero(~np.isfinite(values @ np.ones(values.shape[1]))):
         if np.isinf(values[row]).any():
             raise CoxbenchError(f"The gene {columns[row]!r} has an infinite value. Was it the log of zero?")
-        values[row, np.isnan(values[row])] = fill[row]
+    return values
+
+
+def _percentiles(values: Floats, share: float) -> tuple[Floats, Floats]:
+    """Each row's `np.nanquantile` at `share` and 1 − `share`, which itself would take longer than most fits."""
+    low, high = np.full(len(values), -np.inf), np.full(len(values), np.inf)
+    step = max(1, _SORTED_AT_ONCE // values.shape[1])
+    for start in range(0, len(values) if share else 0, step):
+        rows = slice(start, start + step)
+        _read_percentiles(np.sort(values[rows]), share, low[rows], high[rows])
+    return low, high
+
+
+@kernel
+def _read_percentiles(ordered: Floats, share: float, low: Floats, high: Floats) -> None:
+    for row in range(len(ordered)):
+        last = ordered.shape[1] - 1
+        while last >= 0 and np.isnan(ordered[row, last]):
+            last -= 1
+        low[row] = interpolate(ordered[row, : last + 1], share * last) if last >= 0 else 0.0
+        high[row] = interpolate(ordered[row, : last + 1], (1 - share) * last) if last >= 0 else 0.0
+
+
+@kernel
+def _clip_and_fill(values: Floats, low: Floats, high: Floats, fill: Floats) -> None:
+    for row in range(len(values)):
+        floor, ceiling, usual = low[row], high[row], fill[row]
+        for i in range(values.shape[1]):
+            value = values[row, i]
+            values[row, i] = min(max(value, floor), ceiling) if value == value else usual
 
 
 def _collapse(values: Floats, probes: Indices) -> Floats:
@@ -179,14 +212,14 @@ def standardise(values: Floats) -> Floats:
 
 
 @kernel
-def _means(values: Floats) -> Floats:
-    """Of each row's values that are present; 0 if none is."""
+def _means(values: Floats, low: Floats, high: Floats) -> Floats:
+    """Of each row's values that are present, once clipped; 0 if none is."""
     means = np.empty(len(values))
     for row in range(len(values)):
-        total, count = 0.0, 0.0
+        total, count, floor, ceiling = 0.0, 0.0, low[row], high[row]
         for i in range(values.shape[1]):
             present = values[row, i] == values[row, i]
-            total += values[row, i] if present else 0.0
+            total += min(max(values[row, i], floor), ceiling) if present else 0.0
             count += 1.0 if present else 0.0
         means[row] = total / max(count, 1.0)
     return means
@@ -196,9 +229,12 @@ def _means(values: Floats) -> Floats:
 def _centre_and_scale(values: Floats, standardize: bool) -> tuple[Floats, Floats]:
     """In place, with the 1/n standard deviation. A row that is constant up to rounding becomes zeros."""
     count, patients = values.shape
-    centre, scale = _means(values), np.ones(count)
+    centre, scale = np.empty(count), np.ones(count)
     for row in range(count):
-        mean, squares = centre[row], 0.0
+        total, squares = 0.0, 0.0
+        for i in range(patients):
+            total += values[row, i]
+        centre[row] = mean = total / patients
         for i in range(patients):
             squares += (values[row, i] - mean) ** 2
         deviation, factor = np.sqrt(squares / patients), 0.0

@@ -11,6 +11,8 @@ from coxbench.report.scores import Scores
 from coxbench.report.statistics import LEVEL, holm
 from coxbench.report.words import counted, interval, p_is
 
+_UNEVEN = "The models were not all scored on the same splits, so none is named the best."
+
 
 class Verdict(StrEnum):
     ADD = "genes add"
@@ -111,6 +113,8 @@ def _best(scores: Scores) -> list[str]:
     ranking = scores.ranking.round(6)
     if len(ranking) < 3 or len(scores["deviance"]) < 2:
         return []
+    if not scores.is_even:
+        return [_UNEVEN]
     leaders = ranking.index[ranking == ranking.iloc[0]]
     return [f"The lowest median deviance is {ranking.iloc[0]:.1f}, with {some(leaders, 3)}."]
 
@@ -125,6 +129,7 @@ def _without_pairs(scores: Scores) -> Answer:
         f"The median test deviance of {ranking.index[0]} is {ranking.iloc[0]:.1f}{lowest}.",
         "Guessing scores 0.",
     ]
+    sentences = sentences if scores.is_even else [_UNEVEN]
     if len(adjusted):
         passed = adjusted.index[adjusted < LEVEL]
         level = "one-sided, at 5%" + ", with Holm's correction" * (len(adjusted) > 1)

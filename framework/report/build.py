@@ -1,17 +1,23 @@
 """Keeps report.html and its files in step with the store."""
 
 import gc
+import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from coxbench.errors import CoxbenchError
+from coxbench.errors import CoxbenchError, some
 from coxbench.report.comparison import Comparison, compare_cohorts
 from coxbench.report.scores import Scores, by_cohort
 from coxbench.study.identity import digest, framework_code
 from coxbench.study.results import Study
 from coxbench.study.store import Store
+from coxbench.writing import write_files
+
+log = logging.getLogger("coxbench")
 
 
 @contextmanager
@@ -45,17 +51,26 @@ class Report:
         output, store = self.study.output, Store(self.study.output)
         assert output
         state = digest([self.study.fingerprint, self.reference, framework_code("report")])
-        last = store.read("report") or {"state": None, "files": []}
+        last: dict[str, Any] = {"state": None, "files": []} | (store.read("report") or {})
         earlier = [output / name for name in last["files"]]
         if not force and last["state"] == state and all(path.is_file() for path in earlier):
             return earlier
-        from coxbench.report.page import write_page  # late, since an unchanged study needs no matplotlib
+        from coxbench.report.page import render_page  # late, since an unchanged study needs no matplotlib
 
-        store.write("report", last | {"state": None})
-        paths = write_page(self.study, self.cohorts, self.comparison, self.reference)
-        # Only what an earlier report wrote is removed: the folder may hold the user's own figures too.
-        for path in set(earlier) - set(paths):
+        contents = render_page(self.study, self.cohorts, self.comparison, self.reference)
+        # The folder may hold the user's own figures too. Ours are on record or, if that is lost, named by the last page.
+        store.claim()
+        page = (output / "report.html").read_text("utf-8", "replace") if (output / "report.html").exists() else ""
+        ours = {"report.html", *last["files"]} | {name for name in contents if name.startswith("figures/runs/")}
+        named = set() if last["files"] else set(re.findall(r"· (figures/\S+)\.csv", page))
+        theirs = [name for name in contents if (output / name).exists() and name not in ours and name[:-4] not in named]
+        if theirs:
+            log.warning("Left alone, since coxbench did not write them: %s. The page has its own.", some(theirs))
+        contents = {name: content for name, content in contents.items() if name not in theirs}
+        store.write("report", {"state": None, "files": list(dict.fromkeys([*last["files"], *contents]))})
+        write_files(output, contents)
+        for path in set(earlier) - {output / name for name in contents}:
             if path.resolve().is_relative_to(output / "figures"):
                 path.unlink(missing_ok=True)
-        store.write("report", {"state": state, "files": [path.relative_to(output).as_posix() for path in paths]})
-        return paths
+        store.write("report", {"state": state, "files": list(contents)})
+        return [output / name for name in contents]

@@ -91,8 +91,9 @@ def _differences(scores: Scores, reference: str | None) -> pd.DataFrame:
 
 
 def _ranks(cohorts: list[Scores]) -> pd.DataFrame:
-    """Only models that every cohort has are ranked, since a rank among fewer is no rank among more."""
-    medians = pd.DataFrame({scores.name: scores.ranking for scores in cohorts}).dropna()
+    """Of the models that every cohort has, on the splits that they all have: any other rank is among unequals."""
+    shared = pd.DataFrame({scores.name: scores.ranking for scores in cohorts}).dropna().index
+    medians = pd.DataFrame({scores.name: scores["deviance"][shared].dropna().median() for scores in cohorts}).dropna()
     if min(medians.shape) < 2:
         return pd.DataFrame()
     ranks = medians.round(6).rank()

@@ -1,6 +1,7 @@
 """What is read off at given times: AUC(t), ROC curves and calibration."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from coxbench.errors import Undefined
 from coxbench.metrics import kaplan_meier, roc_curves
 from coxbench.report.plots import BETTER, curve_figure, series_style
 from coxbench.report.style import FAINT, MUTED
@@ -83,8 +85,13 @@ def calibration(view: View) -> Iterator[Exhibit]:
 
 
 def _risk_groups(view: View, label: str, time: float) -> Iterator[tuple[str, float, int, int, float, float]]:
-    patients = np.concatenate([fit.test_rows for fit in view.fits(label)])
-    risk = 1 - np.concatenate([prediction.survival([time])[:, 0] for prediction in view.predictions[label]])
+    predicted = []
+    for fit, prediction in zip(view.fits(label), view.predictions[label], strict=True):
+        with suppress(Undefined):  # a stratum that is left out whole has no baseline hazard
+            predicted.append((fit.test_rows, 1 - prediction.survival([time])[:, 0]))
+    if not predicted:
+        return
+    patients, risk = map(np.concatenate, zip(*predicted, strict=True))
     count = max(1, min(_RISK_GROUPS, len(np.unique(patients)) // (2 * _SMALLEST_GROUP)))
     groups = np.searchsorted(np.quantile(risk, np.arange(1, count) / count), risk)
     for number, group in enumerate(np.unique(groups), 1):

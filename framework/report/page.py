@@ -6,21 +6,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.resources import files
-from pathlib import Path
+from pathlib import PurePosixPath
 from typing import Any
 
 import jinja2
 import pandas as pd
 
-from coxbench.data.export import write_csv
+from coxbench.data.export import as_csv
 from coxbench.report import about, accuracy, curves, pathways, selection, words
 from coxbench.report.comparison import Comparison
-from coxbench.report.runs import save_run_figures
+from coxbench.report.runs import run_figures
 from coxbench.report.scores import Scores
-from coxbench.report.style import save_figure, styled
+from coxbench.report.style import rendered, styled
 from coxbench.report.view import Exhibit, View
 from coxbench.study.results import Study
-from coxbench.study.store import replacing
 
 Maker = Callable[[View], Iterator[Exhibit]]
 
@@ -37,36 +36,31 @@ _OPEN_ROWS = 16  # a longer table under a figure starts folded
 
 @dataclass
 class _Shelf:
-    """The files written so far."""
+    """The content of each file so far, by its path in the study's folder."""
 
-    output: Path
-    paths: list[Path]
+    files: dict[str, bytes]
 
     def put(self, exhibit: Exhibit, folder: str = "") -> dict[str, Any]:
-        """Saves an exhibit, and returns it as the template takes it."""
-        stem = self.output / "figures" / folder / exhibit.name
-        table = stem.with_suffix(".csv")
-        with replacing(table) as partial:
-            write_csv(exhibit.data, partial)
-        images = save_figure(exhibit.figure, stem) if exhibit.figure else []
-        self.paths += [table, *images]
+        """Keeps an exhibit's files, and returns it as the template takes it."""
+        stem = PurePosixPath("figures", folder, exhibit.name).as_posix()
+        table, images = as_csv(exhibit.data), rendered(exhibit.figure, stem) if exhibit.figure else {}
+        self.files |= {f"{stem}.csv": table} | images
         return {
             "id": f"{folder}-{exhibit.name}".lstrip("-"),
-            "path": stem.relative_to(self.output).as_posix(),
+            "path": stem,
             "title": exhibit.title,
             "caption": exhibit.caption,
             "finding": exhibit.finding,
-            "image": _embedded(images[0], "image/svg+xml") if images else None,
+            "image": _embedded(images[f"{stem}.svg"], "image/svg+xml") if images else None,
             "csv": _embedded(table, "text/csv"),
             "table": None if exhibit.shown is None else _cells(exhibit.shown),
             "folded": bool(images) and exhibit.shown is not None and len(exhibit.shown) > _OPEN_ROWS,
         }
 
 
-def write_page(study: Study, cohorts: list[Scores], comparison: Comparison, reference: str | None) -> list[Path]:
-    """Returns every file written, report.html first."""
-    assert study.output
-    page, shelf = study.output / "report.html", _Shelf(study.output, [])
+def render_page(study: Study, cohorts: list[Scores], comparison: Comparison, reference: str | None) -> dict[str, bytes]:
+    """The content of every file, by its path in the study's folder, report.html first."""
+    shelf = _Shelf({})
     by_name, chapters = {scores.name: scores for scores in cohorts}, []
     folders = _folder_names([cohort.name for cohort in study.cohorts])
     with styled():
@@ -76,7 +70,7 @@ def write_page(study: Study, cohorts: list[Scores], comparison: Comparison, refe
                 heading: [shelf.put(exhibit, folder) for make in makers for exhibit in make(view)]
                 for heading, makers in ((_OF_RESULTS if view.labels else {}) | _OF_EVERY_COHORT).items()
             }
-            shelf.paths += save_run_figures(view, study.output / "figures" / "runs")
+            shelf.files |= run_figures(view, "figures/runs")
             chapters.append(
                 {
                     "id": folder,
@@ -97,9 +91,7 @@ def write_page(study: Study, cohorts: list[Scores], comparison: Comparison, refe
         version=version("coxbench"),
         **about.recipe(study),
     )
-    with replacing(page) as partial:
-        partial.write_text(html, encoding="utf-8", errors="replace")
-    return [page, *shelf.paths]
+    return {"report.html": html.encode(errors="replace")} | shelf.files
 
 
 def _ranks(ranks: pd.DataFrame) -> Exhibit:
@@ -120,8 +112,8 @@ def _folder_names(names: list[str]) -> dict[str, str]:
     return folders
 
 
-def _embedded(path: Path, media_type: str) -> str:
-    return f"data:{media_type};base64,{b64encode(path.read_bytes()).decode()}"
+def _embedded(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{b64encode(content).decode()}"
 
 
 def _cells(table: pd.DataFrame) -> dict[str, Any]:

@@ -1,18 +1,16 @@
 """A figure of its own for each model's MLflow run."""
 
-from pathlib import Path
-
 import numpy as np
 
 from coxbench.report.plots import BETTER, KIND_COLOURS
-from coxbench.report.style import FAINT, INK, MUTED, new_figure, save_figure, short
+from coxbench.report.style import FAINT, INK, MUTED, new_figure, rendered, short
 from coxbench.report.view import View
 
 
-def save_run_figures(view: View, folder: Path) -> list[Path]:
+def run_figures(view: View, folder: str) -> dict[str, bytes]:
     """Each model's deviance, split by split, among the others'. One figure serves them all, for speed."""
     if not view.labels:
-        return []
+        return {}
     table = view.scores["deviance"][view.labels]
     figure, (ax,) = new_figure(width=6.4, height=3.4, top=0.55, bottom=0.75)
     order = table.median(axis=1).sort_values().index
@@ -24,7 +22,7 @@ def save_run_figures(view: View, folder: Path) -> list[Path]:
     ax.set(xticks=[], xlabel="Splits, from the easiest to the hardest", ylabel=BETTER[False].format("Test deviance"))
     ax.yaxis.get_major_locator().set_params(nbins=5)  # type: ignore[call-arg]
     key = figure.legend([own, baseline, others], ["this model", "", "all models"], loc="lower center", ncols=3)
-    paths = []
+    files: dict[str, bytes] = {}
     for label, model in view.models.items():
         counterpart = view.scores.models.at[label, "baseline"]
         paired = counterpart in view.models
@@ -35,5 +33,5 @@ def save_run_figures(view: View, folder: Path) -> list[Path]:
         key.get_texts()[1].set_text("without genes" * paired)
         key.get_lines()[1].set_visible(paired)
         ax.set_title(short(f"{view.cohort.name}: {label}, median {view.scores.ranking[label]:.1f}", 62))
-        paths += save_figure(figure, folder / f"{view.cohort.id}-{model.id}", ["png"])
-    return paths
+        files |= rendered(figure, f"{folder}/{view.cohort.id}-{model.id}", ["png"])
+    return files

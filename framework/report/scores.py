@@ -31,12 +31,17 @@ class Scores:
 
     @cached_property
     def _by_split(self) -> pd.DataFrame:
-        return self.rows.set_index(["split", "label"])
+        return self.rows.set_index(["split_id", "label"])
 
     @cached_property
     def ranking(self) -> pd.Series:
         """Median deviance, best first, of the models that have one."""
         return self["deviance"].median().dropna().sort_values(kind="stable")
+
+    @cached_property
+    def is_even(self) -> bool:
+        """Whether the models that have results have them on the very same splits, so that medians compare."""
+        return bool(self["deviance"][self.ranking.index].dropna(how="all").notna().all(axis=None))
 
     def difference(self, label: str, other: str | None, column: str = "deviance") -> Difference:
         """`label` minus `other` on the splits that both have. None is the null model, whose deviance is 0."""
@@ -64,14 +69,31 @@ def by_cohort(results: pd.DataFrame) -> list[Scores]:
         raise CoxbenchError(f"The results have no column {some(lacking)}. Give what run_study returns, or a folder.")
     if results.empty:
         raise CoxbenchError("The results have no rows to compare.")
-    rows = results.astype({"dataset": str, "label": str, "primary": bool, "deviance": float})
+    rows = results.reset_index(drop=True).astype({"dataset": str, "label": str, "primary": bool, "deviance": float})
     rows = rows.drop_duplicates(["dataset", "label", "split", "deviance"])  # joined tables repeat their baseline
     if len(twice := rows[rows.duplicated(["dataset", "label", "split"])]):
         raise CoxbenchError(
             f"{twice['dataset'].iloc[0]} has two different results for one split of {twice['label'].iloc[0]}. "
             "Give each cohort, and each seed, its own name in the dataset column."
         )
+    rows = rows.assign(split_id=_split_ids(rows))
+    rows = rows[~rows.duplicated(["dataset", "label", "split_id"])]  # a split that repeats another counts once
     return [Scores(str(name), group) for name, group in rows.groupby("dataset", sort=False)]
+
+
+def _split_ids(rows: pd.DataFrame) -> pd.Series:
+    """What pairs two rows. A failed fit takes its neighbours' id; a table without ids is paired by number and size."""
+    sizes = (
+        rows["split"].astype(str)
+        + "/"
+        + rows["n_train"].astype(float).astype(str)
+        + "/"
+        + rows["n_test"].astype(float).astype(str)
+    )
+    ids = rows.get("split_id", sizes).replace("", None).fillna(sizes).where(rows["n_test"].notna())
+    return ids.fillna(ids.groupby([rows["dataset"], rows["split"]]).transform("first")).fillna(
+        rows["split"].astype(str)
+    )
 
 
 def check_reference(cohorts: list[Scores], asked: str | None) -> None:

@@ -1,11 +1,11 @@
 """The look of every figure, and how one is saved. Figures are made inside `with styled():`, without pyplot."""
 
+import io
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -15,7 +15,6 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from coxbench.report.words import printable
-from coxbench.study.store import replacing
 
 INK, MUTED, FAINT = "#1d2733", "#5b6775", "#d9dee4"
 # Okabe and Ito's colours, which stay apart under each kind of colour blindness. Markers repeat the distinction.
@@ -86,14 +85,14 @@ def new_figure(
     return figure, [figure.add_axes((start / width, bottom / height, each / width, tall)) for start in starts]
 
 
-def save_figure(figure: Figure, stem: Path, formats: Sequence[str] = ("svg", "png")) -> list[Path]:
-    """Write `stem.svg` and `stem.png`, each whole or not at all."""
-    paths = [stem.with_name(f"{stem.name}.{kind}") for kind in formats]
+def rendered(figure: Figure, stem: str, formats: Sequence[str] = ("svg", "png")) -> dict[str, bytes]:
+    """The content of `stem.svg` and `stem.png`, by name."""
+    files = {}
     with styled():
-        for kind, path in zip(formats, paths, strict=True):
-            with replacing(path) as partial:
-                figure.savefig(partial, format=kind, **_FORMATS[kind])
-    return paths
+        for kind in formats:
+            figure.savefig(content := io.BytesIO(), format=kind, **_FORMATS[kind])
+            files[f"{stem}.{kind}"] = content.getvalue()
+    return files
 
 
 def short(text: object, width: int = 44) -> str:

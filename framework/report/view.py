@@ -68,7 +68,7 @@ class View:
         found = dict.fromkeys(column for label in self.labels for fit in self.fits(label) for column in fit.scores)
         names = sorted(self.cohort.metrics, key=len, reverse=True)
         return {
-            column: next((name for name in names if f"{column}_".startswith(f"{name}_")), column)
+            column: next((name for name in names if f"{column.partition(' (')[0]}_".startswith(f"{name}_")), column)
             for column in found
             if column in self.scores
         }

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 
 from coxbench.study import DEFAULT_METHOD
+from coxbench.study.freshness import files_of, mark_earlier_data
 from coxbench.study.identity import digest
 from coxbench.study.plan import Plan
 from coxbench.study.records import CohortRecord, ModelRecord
@@ -14,10 +15,15 @@ log = logging.getLogger("coxbench")
 
 def register(plans: Sequence[Plan], store: Store) -> None:
     """Comes before any fit, so that each counts from the moment it is stored."""
+    store.claim()
     for plan in plans:
         cohort, old = plan.record, _same_cohort(plan.record, store.cohorts())
+        if plan.source:
+            cohort.files = files_of(plan.source, store.output)
         if old:
-            cohort.id, cohort.source = old.id, old.source
+            cohort.id = old.id
+            if not cohort.source:
+                cohort.source, cohort.files = old.source, old.files
             if (old.digest, old.draw) != (cohort.digest, cohort.draw):
                 log.info("The data or splits of %s have changed: the earlier results are set aside.", old.name)
         earlier = {model.id: model for model in store.models(cohort)}
@@ -28,12 +34,14 @@ def register(plans: Sequence[Plan], store: Store) -> None:
             model.position = earlier.get(model.id, model).position
             store.save_model(cohort, model)
     _mark_outdated(plans, store)
+    mark_earlier_data(store, [plan.record for plan in plans])
 
 
 def _same_cohort(new: CohortRecord, stored: list[CohortRecord]) -> CohortRecord | None:
     """By its source or else its content, since files move, and Python may add to a command's study."""
     equal = [old for old in stored if (old.name, old.digest, old.design) == (new.name, new.digest, new.design)]
-    return next(iter([old for old in stored if old.id == new.id] + equal), None)
+    edited = [old for old in stored if new.source and (old.source, old.design) == (new.source, new.design)]
+    return next(iter(edited + [old for old in stored if old.id == new.id] + equal), None)
 
 
 def _primary(asked: str, before: str, earlier: Iterable[ModelRecord]) -> str:

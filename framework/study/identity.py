@@ -173,7 +173,7 @@ def framework_code(*parts: str) -> list[str]:
 
 def fitting_code() -> list[str]:
     """Of all that stands between a cohort and a fit, beside the method itself."""
-    data = (f"data/{name}.py" for name in ("expression", "gene_ids", "gene_sets", "outcome"))
+    data = (f"data/{name}.py" for name in ("transform", "gene_ids", "gene_sets", "outcome"))
     return framework_code("models", *data, "study/splits.py", "study/fitting.py")
 
 

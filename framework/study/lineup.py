@@ -14,7 +14,7 @@ from coxbench.data.gene_sets import load_gene_sets
 from coxbench.errors import CoxbenchError, suggest
 from coxbench.models.adapter import Adapter
 from coxbench.models.base import Method, as_method, make_method
-from coxbench.models.estimator import COVARIATES
+from coxbench.models.estimator import COVARIATES, check_clip
 from coxbench.models.pathways import PathwayMethod, PathwayModel
 from coxbench.models.search import TunableMethod
 from coxbench.study.identity import brief, describe, digest
@@ -78,6 +78,7 @@ def build_model(request: Request, cohort: Cohort) -> Model:
     settings: dict[str, Any] = {}
     if step is not None and covariates != "clinical":
         estimator, settings = _with_pathways(method, step)
+    check_clip(method.clip)
     _check(method)
     _check(estimator)
     settings = _settings(request, method) | settings | describe(own)

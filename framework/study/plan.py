@@ -3,7 +3,7 @@
 import platform
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib import metadata
 from typing import Any
@@ -13,14 +13,17 @@ import numpy as np
 from coxbench import registry
 from coxbench.cox.likelihood import TIES
 from coxbench.data.cohort import Cohort
+from coxbench.data.source import Source, file_named
 from coxbench.errors import CoxbenchError
 from coxbench.metrics import Scorer
+from coxbench.study.freshness import file_digest
 from coxbench.study.identity import describe, digest, fitting_code, forget_code
 from coxbench.study.lineup import Model
 from coxbench.study.records import WHOLE_COHORT, CohortRecord, ModelRecord
 from coxbench.study.scoring import Scoring
-from coxbench.study.splits import Design, choose_design
+from coxbench.study.splits import Design, choose_design, name_constant_covariates
 
+_GENE_SETS = ("pathways", "gene_sets")  # the settings that may name their file
 _LIBRARIES = ("coxbench", "numpy", "scipy", "pandas", "numba", "scikit-learn", "scikit-survival", "optuna")
 
 
@@ -37,6 +40,9 @@ class Protocol:
     ties: str = "breslow"
     primary: str | None = None
 
+    def shares_splits(self, other: "Protocol") -> bool:
+        return (self.seed, self.train_size, self.ties) == (other.seed, other.train_size, other.ties)
+
 
 @dataclass
 class Plan:
@@ -47,14 +53,20 @@ class Plan:
     splits: int
     scoring: Scoring
     record: CohortRecord
+    source: Source | None
     models: list[ModelRecord] = field(default_factory=list)
     estimators: dict[str, Any] = field(default_factory=dict)
 
     def add(self, model: Model, provenance: dict[str, Any]) -> ModelRecord:
         """Adds it once, however often it is asked for, unless under a second label of the user's own."""
+        files = {
+            path: file_digest(path)
+            for path in filter(None, (file_named(model.settings.get(name)) for name in _GENE_SETS))
+        }
         record = ModelRecord(
             id=model.id,
             key=digest([self._common_key, describe(model.estimator)]),
+            files=files,
             label=model.label,
             method=model.method,
             covariates=model.covariates,
@@ -78,7 +90,7 @@ class Plan:
 
     @cached_property
     def _common_key(self) -> str:
-        return digest([self.record.digest, asdict(self.design), self.record.draw, _shared_code()])
+        return digest([self.record.digest, self.design.settings, self.record.draw, _shared_code()])
 
     def wanted(self) -> dict[int, list[str]]:
         """The keys of the models to fit on each split."""
@@ -89,30 +101,36 @@ class Plan:
         return {split: list(keys[split]) for split in sorted(keys)}
 
 
-def make_plan(cohort: Cohort, protocol: Protocol, source: dict[str, Any] | None = None) -> Plan:
-    """`source` says where the cohort was read from, so that a later edition replaces it in the results."""
+def make_plan(cohort: Cohort, protocol: Protocol, *others: Protocol) -> Plan:
+    """`others` are those of a sweep that share its splits. Every metric that any of them asks for is kept."""
     if not isinstance(cohort, Cohort):
         raise CoxbenchError(f"A study needs a coxbench.Cohort, not a {type(cohort).__name__}.")
     if protocol.ties not in TIES:
         raise CoxbenchError(f"ties must be breslow or efron, not {protocol.ties!r}.")
     forget_code()
+    source = cohort.source
     order = np.argsort(cohort.X.index.to_numpy(dtype=str))
     cohort = replace(cohort, X=cohort.X.iloc[order], y=cohort.y[order])
     design, splits = choose_design(cohort, protocol.splits, protocol.seed, protocol.train_size)
-    scorer = Scorer(
-        dict.fromkeys(["deviance", *_listed(protocol.metrics)]),
-        cohort.y,
-        cohort.time_unit,
-        horizons=protocol.horizons,
-        ties=protocol.ties,
-        options=protocol.metric_options,
-    )
-    content, about = cohort.digest(), asdict(design) | {"ties": protocol.ties}
+    name_constant_covariates(cohort, design, splits)
+    scorers = [
+        Scorer(
+            dict.fromkeys(["deviance", *_listed(one.metrics)]),
+            cohort.y,
+            cohort.time_unit,
+            horizons=one.horizons,
+            ties=one.ties,
+            options=one.metric_options,
+        )
+        for one in (protocol, *others)
+    ]
+    origin = {"dataset": source.dataset, "options": describe(source.options, code=False)} if source else {}
+    content, about = cohort.digest(), design.settings | {"ties": protocol.ties}
     record = CohortRecord(
-        id=digest([source or [cohort.name, content], about]),
+        id=digest([origin or [cohort.name, content], about]),
         name=cohort.name,
         digest=content,
-        source=source or {},
+        source=origin,
         design=about,
         ids=cohort.X.index.tolist(),
         outcome={name: cohort.y[name].tolist() for name in cohort.y.dtype.names or ()},
@@ -120,12 +138,12 @@ def make_plan(cohort: Cohort, protocol: Protocol, source: dict[str, Any] | None 
         clinical=dict(cohort.recipe["covariates"]),
         time_unit=cohort.time_unit,
         notes=list(cohort.notes),
-        horizons=scorer.horizons,
-        metrics=describe(scorer.options, code=False),
+        horizons=sorted({time for scorer in scorers for time in scorer.horizons}),
+        metrics=describe({name: options for scorer in scorers for name, options in scorer.options.items()}, code=False),
         primary=protocol.primary or "",
         draw=digest(design.rows(cohort, 0)[1].tolist())[:8],
     )
-    return Plan(cohort, design, splits, Scoring(scorer, cohort.y), record)
+    return Plan(cohort, design, splits, Scoring(scorers, cohort.y), record, source)
 
 
 def _shared_code() -> list[Any]:

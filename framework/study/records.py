@@ -62,6 +62,7 @@ class ModelRecord:
     position: sorts models as they were first asked for.
     provenance: `command`, `config` and `versions` of the last run that asked for this model.
     outdated: its method has since been run with other code.
+    files: the digest of its file of gene sets, by path. `earlier_data` says that the file has changed.
     """
 
     id: str
@@ -77,6 +78,8 @@ class ModelRecord:
     provenance: dict[str, Any]
     code: str = ""
     outdated: bool = False
+    files: dict[str, str] = field(default_factory=dict)
+    earlier_data: bool = False
 
 
 @dataclass
@@ -91,6 +94,8 @@ class CohortRecord:
     metrics: each metric's options.
     primary: the method or label whose comparison was named in advance.
     draw: the digest of the first test set. NumPy may change its random streams, and so the splits of a seed.
+    files: for each file of the source, its path from the study's folder and its stamp when it was last read.
+    earlier_data: its files no longer give this cohort.
     """
 
     id: str
@@ -108,6 +113,8 @@ class CohortRecord:
     metrics: dict[str, dict[str, Any]]
     primary: str
     draw: str = ""
+    files: dict[str, dict[str, Any]] = field(default_factory=dict)
+    earlier_data: bool = False
 
     @cached_property
     def y(self) -> Outcome:

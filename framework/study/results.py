@@ -17,9 +17,9 @@ from coxbench.study.scoring import prediction_of
 from coxbench.study.store import Store
 
 LEADING_COLUMNS = ["dataset", "method", "covariates", "label", "split", "status", "reason", "seconds"]
-TRAILING_COLUMNS = ["separation", "n_train", "n_test", "baseline", "primary"]
+TRAILING_COLUMNS = ["separation", "n_train", "n_test", "baseline", "primary", "split_id"]
 
-_OUTDATED = " [earlier code]"
+_OUTDATED, _EARLIER_DATA = " [earlier code]", " [earlier data]"
 
 
 @dataclass(eq=False)
@@ -59,6 +59,14 @@ class CohortResults(CohortRecord):
         of_method = [model for model in combined if model.method == self.primary]
         plain = [model for model in of_method if not model.settings or len(of_method) == 1]
         return next(iter(named + plain), None)
+
+    def split_id(self, fit: Fit) -> str:
+        """Equal for two fits only if they were trained and tested on the same patients, with the same outcomes."""
+        return "s" + digest([self._patients, fit.test_rows])[:12] if fit.test_rows else ""
+
+    @cached_property
+    def _patients(self) -> str:
+        return digest([self.ids, self.outcome])
 
     def prediction(self, fit: Fit) -> Prediction:
         return prediction_of(fit, self.y)
@@ -110,7 +118,11 @@ def read_study(store: Store) -> Study:
         CohortResults(**vars(record), models=_with_fits(store, store.models(record))) for record in store.cohorts()
     ]
     cohorts = sorted((cohort for cohort in cohorts if cohort.models), key=lambda c: c.models[0].position)
+    current = {cohort.name for cohort in cohorts if not cohort.earlier_data}
+    cohorts = [cohort for cohort in cohorts if not (cohort.earlier_data and cohort.name in current)]
     _tell_apart(cohorts)
+    for cohort in cohorts:
+        cohort.name += _EARLIER_DATA * cohort.earlier_data
     return Study(store.output, cohorts)
 
 
@@ -121,7 +133,7 @@ def _with_fits(store: Store, models: list[ModelRecord]) -> list[ModelResults]:
         needed = max(other.splits for other in models if other is model or other.baseline_id == model.id)
         fits = {split: fit for split in range(needed) if (fit := store.fit(model.key, split))}
         whole_fit = store.fit(model.key, WHOLE_COHORT) if model.whole else None
-        label = model.label + _OUTDATED * model.outdated
+        label = model.label + _OUTDATED * model.outdated + _EARLIER_DATA * model.earlier_data
         shown: dict[str, Any] = {"label": label, "splits": max(model.splits, len(fits))}
         found.append(ModelResults(**vars(model) | shown, fits=fits, whole_fit=whole_fit))
     return found
@@ -145,6 +157,7 @@ def _row(cohort: CohortResults, model: ModelResults, fit: Fit) -> dict[str, Any]
         "n_test": len(fit.test_rows) if fit.ok else None,
         "baseline": baseline.label if baseline else "",
         "primary": model is cohort.primary_model,
+        "split_id": cohort.split_id(fit),
     }
 
 

@@ -128,6 +128,7 @@ def gather(store: Store, scorings: dict[str, Scoring]) -> Study:
                 scoring.score(fit)
                 store.save_fit(fit)
     if store.output:
+        store.claim()
         with replacing(store.output / "results.csv") as partial:
             write_csv(study.results, partial)
     return study

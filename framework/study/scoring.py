@@ -1,7 +1,6 @@
 """Scores a stored fit. Metrics see nothing but the record, so a new metric needs no new fit."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from coxbench.data.outcome import Outcome, strata_of
 from coxbench.errors import CoxbenchError, Undefined
 from coxbench.metrics import Prediction, Scorer
-from coxbench.study.identity import describe, digest, framework_code
+from coxbench.metrics.scoring import columns_of
+from coxbench.study.identity import brief, describe, digest, framework_code
 from coxbench.study.records import WHOLE_COHORT, Fit
 
 
@@ -29,20 +29,35 @@ def prediction_of(fit: Fit, y: Outcome) -> Prediction:
 
 
 class Scoring:
-    """A cohort's metrics, with the version that tells whether stored scores are still theirs."""
+    """A cohort's metrics, with the version that tells whether stored scores are still theirs.
 
-    def __init__(self, scorer: Scorer, y: Outcome) -> None:
-        functions = {name: metric.function for name, metric in scorer.metrics.items()}
-        self.version = digest([describe([functions, scorer.options]), framework_code("metrics")])
-        for name, metric in scorer.metrics.items():
-            scorer.metrics[name] = replace(metric, function=partial(_guarded, metric.function))
-        self.scorer, self.y, self.functions = scorer, y, list(functions.values())
+    A metric that a sweep asks for in several ways gets a column for each, as in `auc_5 (span=0.1)`.
+    """
+
+    def __init__(self, scorers: Sequence[Scorer], y: Outcome) -> None:
+        functions = {name: metric.function for scorer in scorers for name, metric in scorer.metrics.items()}
+        self.y, self.functions = y, list(functions.values())
+        self._ways: dict[str, list[dict[str, Any]]] = {name: [] for name in functions}
+        for name, options in (item for scorer in scorers for item in scorer.options.items()):
+            self._ways[name] += [options] * (options not in self._ways[name])
+        self._guarded = {name: partial(_guarded, function) for name, function in functions.items()}
+        self.version = digest([describe([functions, self._ways]), framework_code("metrics")])
 
     def is_due(self, fit: Fit) -> bool:
         return fit.ok and fit.split != WHOLE_COHORT and fit.scoring != self.version
 
     def score(self, fit: Fit) -> None:
-        fit.scores, fit.undefined = self.scorer(prediction_of(fit, self.y))
+        prediction, fit.scores, fit.undefined = prediction_of(fit, self.y), {}, {}
+        for name, ways in self._ways.items():
+            for options in ways:
+                values, reasons = columns_of(name, self._guarded[name], prediction, options)
+                for column, value in values.items():
+                    # A column for one horizon names it already.
+                    named = [key for key in options if any(way.get(key) != options[key] for way in ways)]
+                    shown = [f"{key}={brief(options[key])}" for key in named if key != "times" or column == name]
+                    heading = column + f" ({', '.join(shown)})" * bool(shown)
+                    fit.scores[heading] = value
+                    fit.undefined |= {heading: reasons[column]} if column in reasons else {}
         fit.scoring = self.version
 
 

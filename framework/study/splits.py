@@ -1,15 +1,19 @@
 """Training and test sets. Split i depends on the seed, i, the sorted ids, the events and the training size."""
 
-from dataclasses import dataclass
-from typing import Literal
+import logging
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from coxbench.data.cohort import Cohort
 from coxbench.data.outcome import Outcome, groups_of
 from coxbench.errors import CoxbenchError
 from coxbench.study.records import WHOLE_COHORT
+
+log = logging.getLogger("coxbench")
 
 Rows = NDArray[np.intp]
 
@@ -24,6 +28,7 @@ class Design:
     scheme: Literal["random", "by_group", "given"]
     seed: int
     train_size: int | None = None
+    draws: tuple[int, ...] = ()  # of random splits: the draw behind each, since one that repeats another is skipped
 
     def rows(self, cohort: Cohort, split: int) -> tuple[Rows, Rows]:
         """Training and test rows of a cohort whose rows are in the order of their ids."""
@@ -34,8 +39,13 @@ class Design:
         elif self.scheme == "by_group":
             tested = _units(cohort.y) == split
         else:
-            tested = _draw(cohort.y, self.train_size or 0, np.random.default_rng(self._entropy(split, 0)))
+            draw = self.draws[split] if self.draws else split
+            tested = _draw(cohort.y, self.train_size or 0, np.random.default_rng(self._entropy(draw, 0)))
         return np.flatnonzero(~tested), np.flatnonzero(tested)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"scheme": self.scheme, "seed": self.seed, "train_size": self.train_size}
 
     def fit_seed(self, split: int) -> int:
         """For the folds and whatever else is random inside one training set."""
@@ -62,7 +72,26 @@ def choose_design(cohort: Cohort, splits: int | str, seed: int, train_size: floa
         return Design("by_group", int(seed)), units
     if cohort.test_ids is not None:
         return Design("given", int(seed)), 1
-    return Design("random", int(seed), _train_count(len(cohort.y), train_size)), int(splits)
+    design, distinct = Design("random", int(seed), _train_count(len(cohort.y), train_size)), dict[int, int]()
+    for draw in range(int(splits)):
+        distinct.setdefault(hash(design.rows(cohort, draw)[1].tobytes()), draw)
+    if len(distinct) < int(splits):
+        log.warning(
+            "%s gave only %d different splits in %s draws. Each counts once.", cohort.name, len(distinct), splits
+        )
+    return replace(design, draws=tuple(distinct.values())), len(distinct)
+
+
+def name_constant_covariates(cohort: Cohort, design: Design, splits: int) -> None:
+    """Those that vary in the cohort, but in some training sets do not."""
+    codes = {name: pd.factorize(cohort.X[name])[0] for name in cohort.clinical}
+    rare = {name: found for name, found in codes.items() if len(found) > np.bincount(found).max() >= len(found) / 10}
+    trainings = [design.rows(cohort, split)[0] for split in range(min(splits, 1000) if rare else 0)]
+    for name, found in rare.items():
+        if count := sum(not np.ptp(found[rows]) for rows in trainings):
+            log.warning(
+                "%s does not vary in %d of %d training sets, and gets no weight there.", name, count, len(trainings)
+            )
 
 
 def is_count(value: object) -> bool:

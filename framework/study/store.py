@@ -2,9 +2,7 @@
 
 import json
 import os
-import uuid
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -13,23 +11,13 @@ from filelock import FileLock
 
 from coxbench.errors import CoxbenchError
 from coxbench.study.records import WHOLE_COHORT, CohortRecord, Fit, ModelRecord
+from coxbench.writing import check_replaceable, replacing
 
 FORMAT = 1
-
-
-@contextmanager
-def replacing(path: Path, *, flush: bool = True) -> Iterator[Path]:
-    """Yields a file to write in its place. Readers see the old one or the new, whatever goes wrong."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        yield partial
-        if flush:
-            with partial.open("rb+") as file:
-                os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+VIEWS = {  # how the files beside the store begin
+    "results.csv": r"dataset,method,covariates,label,split,status,reason,seconds,.*,baseline,primary(,split_id)?\r?\n",
+    "report.html": r"(?s)<!doctype html>.*A coxbench study of survival prediction",
+}
 
 
 class Store:
@@ -43,6 +31,20 @@ class Store:
             raise CoxbenchError(
                 f"The store in {output} has format {found}, and this coxbench reads format {FORMAT}. "
                 "Use the version that wrote it, or choose another output."
+            )
+
+    def claim(self) -> None:
+        """Before any work: nothing in the folder that a study would replace may be the user's."""
+        if self.output is None:
+            return
+        for name, beginning in VIEWS.items():
+            check_replaceable(self.output / name, beginning, "output")
+        folder = self.output / "store"
+        if any(folder.glob("*.json")) and not (
+            (self.read("format") or {}).get("format") or (folder / "cohorts").exists()
+        ):
+            raise CoxbenchError(
+                f"{folder} exists and is no study's store, so it is left alone. Choose another output=."
             )
 
     def lock(self) -> AbstractContextManager[object]:
@@ -73,6 +75,9 @@ class Store:
         record = self.read(_fit_name(key, split))
         return Fit(**record) if record else None
 
+    def has_fits(self, key: str) -> bool:
+        return self.output is not None and (self.output / "store" / "fits" / key).exists()
+
     def write(self, name: str, record: dict[str, Any]) -> None:
         text = json.dumps(record, separators=(",", ":"))
         if self.output is None:
@@ -87,7 +92,8 @@ class Store:
         try:
             if self.output is None:
                 return json.loads(self._memory[name])
-            return json.loads((self.output / "store" / f"{name}.json").read_bytes())
+            record = json.loads((self.output / "store" / f"{name}.json").read_bytes())
+            return record if isinstance(record, dict) else None
         except (KeyError, FileNotFoundError, ValueError):
             return None
 

@@ -6,6 +6,7 @@ What a run lacks is worked out from the run itself, so the next pass completes o
 import json
 import math
 import re
+import shutil
 import time
 import uuid
 from collections.abc import Iterator, Sequence
@@ -13,14 +14,17 @@ from numbers import Real
 from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import pandas as pd
 
 from coxbench.data.export import write_csv
+from coxbench.data.source import stamp_of
 from coxbench.errors import CoxbenchError
 from coxbench.study.identity import digest
-from coxbench.study.mlflow_client import SAVED_VIEW, experiment_name, open_experiment, server_uri, tracking_uri
+from coxbench.study.mlflow_client import SAVED_VIEW, experiment_name, local_database, open_experiment, tracking_uri
 from coxbench.study.results import CohortResults, ModelResults, Study
 from coxbench.study.scoring import reason_for
 from coxbench.study.store import Store
@@ -43,31 +47,68 @@ _VIEW = {
 def track(study: Study, store: Store, files: Sequence[Path] = (), *, patient_rows: bool = False) -> None:
     """Hold the store's lock. A file named `<cohort id>-<model id>` goes to that run, others to the primary's."""
     assert study.output
-    ledger = store.read("tracking") or {"study": uuid.uuid4().hex}
-    target = digest([tracking_uri(study.output), experiment_name()])
-    state = digest([study.fingerprint, sorted(file.name for file in files), patient_rows])
-    if ledger.get(target) == state and (server_uri() or (study.output / "mlflow.db").exists()):
+    ledger, database = _ledger(store), local_database(study.output)
+    is_own = database == study.output / "mlflow.db"
+    whose, target = "own" if is_own else "study", digest([tracking_uri(study.output), experiment_name()])
+
+    def state() -> str:
+        """With the database's stamp, since a run may have been deleted. A server has none, and is always asked."""
+        stamps = database and [stamp_of(database), database.with_name("mlartifacts").exists()]
+        return digest([study.fingerprint, sorted(file.name for file in files), patient_rows, stamps])
+
+    if database and ledger.get(target) == state():
         return
-    store.write("tracking", ledger | {target: None})
     try:
-        _Mirror(*open_experiment(study.output), ledger["study"]).update(study, files, patient_rows)
+        mirror = _Mirror(*open_experiment(study.output), store)
+        mirror.study_id = ledger[whose] = ledger.get(whose) or mirror.recovered_id(is_own) or uuid.uuid4().hex
+        store.write("tracking", ledger | {target: None})
+        mirror.update(study, files, patient_rows)
     except Exception as error:
         raise CoxbenchError(
             f"MLflow is not up to date. The results are stored: run the command again to log them. "
             f"{reason_for(error)[:250]}"
         ) from error
-    store.write("tracking", ledger | {target: state})
+    store.write("tracking", ledger | {target: state()})
+
+
+def _ledger(store: Store) -> dict[str, Any]:
+    """The ids that mark this study's runs: `own` in the folder's database, and `study` in any other store."""
+    ledger, folder = store.read("tracking") or {}, str(store.output)
+    ledger.setdefault("own", ledger.get("study"))
+    if ledger.get("folder", folder) != folder and (Path(ledger["folder"]) / "store" / "tracking.json").exists():
+        ledger["study"] = uuid.uuid4().hex  # a copy: the runs in a shared store remain the original's
+    return ledger | {"folder": folder}
 
 
 class _Mirror:
-    def __init__(self, client: "MlflowClient", experiment: str, study_id: str) -> None:
-        self.client, self.experiment, self.study_id = client, experiment, study_id
+    def __init__(self, client: "MlflowClient", experiment: str, store: Store) -> None:
+        self.client, self.experiment, self.store, self.study_id = client, experiment, store, ""
+        self.folder = digest(str(store.output))
+        self.artifacts = client.get_experiment(experiment).artifact_location
+
+    def recovered_id(self, is_own: bool) -> str | None:
+        """For a study that has lost its ledger: the id on the runs that its folder logged."""
+        for query in [f"tags.`coxbench.folder` = '{self.folder}'", *["tags.`coxbench.study` != ''"] * is_own]:
+            if run := next(filter(self._is_stored, self._runs(query)), None):
+                return run.data.tags["coxbench.study"]
+        return None
+
+    def _is_stored(self, run: "Run") -> bool:
+        return self.store.has_fits(run.data.tags["coxbench.key"])
 
     def update(self, study: Study, files: Sequence[Path], patient_rows: bool) -> None:
-        runs, run_ids = {}, set()
-        for run in self._runs():
-            runs[run.data.tags["coxbench.model"], run.data.tags["coxbench.key"]] = run
-            run_ids.add(run.info.run_id)
+        found = list(self._runs(f"tags.`coxbench.study` = '{self.study_id}'"))
+        # A copy that went unnoticed may have logged fits that this store never had. Those runs are left alone.
+        run_ids = {
+            run.info.run_id
+            for run in found
+            if self._is_stored(run) or run.data.tags.get("coxbench.folder") == self.folder
+        }
+        runs = {
+            (run.data.tags["coxbench.model"], run.data.tags["coxbench.key"]): run
+            for run in found
+            if self._has_artifacts(run)
+        }
         stems = {_stem(cohort, model) for cohort in study.cohorts for model in cohort.models}
         for cohort in study.cohorts:
             for model in cohort.models:
@@ -80,8 +121,13 @@ class _Mirror:
             self.client.delete_run(outdated)
         self.client.set_experiment_tag(self.experiment, f"mlflow.sharedViewState.{SAVED_VIEW}", json.dumps(_VIEW))
 
-    def _runs(self) -> Iterator["Run"]:
-        query, token = f"tags.`coxbench.study` = '{self.study_id}'", None
+    def _has_artifacts(self, run: "Run") -> bool:
+        """A run whose files are gone, or lie in another study's folder, gives way to a new one."""
+        home = _local_folder(run)
+        return not home or (run.info.artifact_uri.startswith(self.artifacts) and home.exists())
+
+    def _runs(self, query: str) -> Iterator["Run"]:
+        token = None
         while True:
             page = self.client.search_runs([self.experiment], query, page_token=token)
             yield from page
@@ -92,7 +138,10 @@ class _Mirror:
         self, run: "Run | None", cohort: CohortResults, model: ModelResults, files: list[Path], patient_rows: bool
     ) -> str:
         """A run stays RUNNING until it holds everything."""
-        steps, tags = _steps(model), _tags(cohort, model) | {"coxbench.study": self.study_id}
+        steps, tags = (
+            _steps(model),
+            _tags(cohort, model) | {"coxbench.study": self.study_id, "coxbench.folder": self.folder},
+        )
         summary = _summary(model, steps)
         extras = [[(file.name, file.stat().st_mtime_ns) for file in files], patient_rows, bool(model.whole_fit)]
         tags["coxbench.state"] = digest([tags, list(steps.items()), summary, extras])
@@ -111,11 +160,15 @@ class _Mirror:
         self._log(run, metrics, _params(cohort, model), tags)
 
         run_id = run.info.run_id
-        with TemporaryDirectory() as folder:
-            _write_artifacts(Path(folder), cohort, model, patient_rows)
-            self.client.log_artifacts(run_id, folder)
-        for file in files:
-            self.client.log_artifact(run_id, str(file))
+        # MLflow remembers a run's folder for as long as the process lives, even if the study has moved meanwhile.
+        home = _local_folder(run)
+        with TemporaryDirectory() as scratch:
+            (folder := home or Path(scratch)).mkdir(parents=True, exist_ok=True)
+            _write_artifacts(folder, cohort, model, patient_rows)
+            for file in files:
+                shutil.copyfile(file, folder / file.name)
+            if not home:
+                self.client.log_artifacts(run_id, scratch)
         at_fault = any(not fit.declined for fit in model.failed)
         status = "FAILED" if at_fault else "KILLED" if model.missing else "FINISHED"
         duration = round(1000 * sum(fit.seconds for fit in model.fits.values()))  # of the fits, not of the logging
@@ -136,6 +189,11 @@ class _Mirror:
     def _logged(self, run: "Run") -> Steps:
         histories = (self.client.get_metric_history(run.info.run_id, key) for key in run.data.metrics)
         return {(metric.key, metric.step): metric.value for history in histories for metric in history}
+
+
+def _local_folder(run: "Run") -> Path | None:
+    uri = urlparse(run.info.artifact_uri)
+    return Path(url2pathname(uri.path)) if uri.scheme == "file" else None
 
 
 def _stem(cohort: CohortResults, model: ModelResults) -> str:

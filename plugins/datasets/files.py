@@ -27,6 +27,7 @@ def files(
     date_format: str | None = None,
     categorical: Names | Mapping[str, object] = (),
     missing: Names | Mapping[str, object] = (),
+    not_missing: Names = (),
     decimal: str | None = None,
     transform: str | None = None,
     min_cpm: float = Choices.min_cpm,

@@ -25,6 +25,8 @@ def geo(
     date_format: str | None = None,
     categorical: Names | Mapping[str, object] = (),
     missing: Names = (),
+    not_missing: Names = (),
+    genes: Names | None = None,
     exclude: Names = (),
     strata: Names | None = None,
     group: str | None = None,

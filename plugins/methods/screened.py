@@ -37,7 +37,7 @@ class ScreenedTrees(BaseEstimator):
             raise coxbench.CoxbenchError(f"n_genes={self.n_genes!r} must be a whole number, 1 or more.")
         self.genes_: list[str] = []
         if X.shape[1] > len(self.clinical):
-            tests = coxbench.screen_genes(X, y, clinical=self.clinical)
+            tests = coxbench.screen_genes(X, y, clinical=self.clinical, clip=0)  # clipped already, if at all
             self.genes_ = tests["chi_square"].nlargest(self.n_genes).index.tolist()
         if self.clinical:
             self.cox_: Any = coxbench.make_method("clinical", clinical=self.clinical).fit(X[list(self.clinical)], y)

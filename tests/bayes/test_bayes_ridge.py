@@ -30,12 +30,12 @@ def test_order_of_rows_and_columns_changes_nothing(simulate, genes, covariates):
 
 def test_risk_is_linear_in_the_coefficients_and_ignores_units(simulate):
     cohort = simulate(genes=200)
-    model, table = fit(cohort), pd.get_dummies(cohort.X, prefix_sep="=", dtype=float)
+    model, table = fit(cohort, clip=0), pd.get_dummies(cohort.X, prefix_sep="=", dtype=float)
     by_hand = table[model.coef_.index] @ model.coef_
     np.testing.assert_allclose(model.predict(cohort.X), by_hand - by_hand.mean(), atol=1e-10)
     rescaled = cohort.X.assign(age=cohort.X["age"] * 365)
     rescaled[cohort.genes] = 7 * rescaled[cohort.genes] + 3
-    np.testing.assert_allclose(fit(cohort, rescaled).predict(rescaled), model.predict(cohort.X), atol=1e-8)
+    np.testing.assert_allclose(fit(cohort, rescaled).predict(rescaled), fit(cohort).predict(cohort.X), atol=1e-8)
 
 
 @pytest.mark.parametrize("ties", ["breslow", "efron"])

@@ -40,6 +40,7 @@ def test_the_tutorial_runs_as_written(tmp_path, monkeypatch, capsys):
 
     (uri,) = re.findall(r"mlflow models serve .* -m (\S+)", printed)
     assert {file.suffix for file in Path("results/mlartifacts/models").rglob("*")} <= {"", ".json", ".txt", ".yaml"}
+    assert not list(Path("results").rglob("*fingerprint*"))
     rows = pd.read_csv("b_clinical.csv").join(pd.read_csv("b_expression.csv", index_col=0).T, on="id")
     served = mlflow.pyfunc.load_model(uri).predict(rows)
     pd.testing.assert_frame_equal(served, pd.read_csv("predictions.csv"), rtol=0, atol=1e-12)
@@ -84,12 +85,16 @@ def test_no_output_replaces_a_file_of_the_user(ridge, training, write_files, cap
     files = write_files(training, "a")
     coxbench.save_model(ridge.model, "model.json")
     Path("notes.csv").write_text("id,risk_group\n")
+    Path("scores.csv").write_text("id,risk\nA,high\n")
+    Path("c.pathways.csv").write_text("my,list\n")
     os.link("a.csv", "b.weights.csv")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     for arguments in (
         ["fit", "model=a_clinical.csv"],
         ["fit", "model=notes.csv"],
         ["fit", "model=b.json"],
+        ["fit", "model=c.json"],
+        ["predict", "predictions=scores.csv"],
         ["predict", "predictions=./a.csv"],
         ["predict", "predictions=model.json"],
         ["predict", "predictions=notes.csv"],

@@ -48,7 +48,8 @@ def test_absent_genes_and_unseen_levels_are_named(ridge, training, outside, capl
     with pytest.raises(CoxbenchError, match=r"lacks 1 of the model's 80 genes.*g2"):
         predict_patients(ridge.model, outside.X.drop(columns="g2"))
     imputed = predict_patients(ridge.model, outside.X.drop(columns="g2"), impute_absent=True)
-    np.testing.assert_allclose(imputed["risk"], ridge.estimator.predict(outside.X.assign(g2=training.X["g2"].mean())))
+    mean = training.X["g2"].clip(*training.X["g2"].quantile([0.025, 0.975])).mean()
+    np.testing.assert_allclose(imputed["risk"], ridge.estimator.predict(outside.X.assign(g2=mean)))
     assert "g2" in caplog.text
     with pytest.raises(CoxbenchError, match="'grade' has the level unknown"):
         predict_patients(ridge.model, outside.X.assign(grade="unknown"))
@@ -97,3 +98,34 @@ def test_a_served_model_needs_only_its_own_columns(covariates, training, outside
     fit = coxbench.fit_model(training, "lasso", covariates=covariates, folds=0)
     row = outside.X[[*fit.model.covariates, *fit.model.features]].head(1)
     np.testing.assert_allclose(ServedModel(fit.model).predict(row)["risk"], fit.estimator.predict(row), atol=1e-12)
+
+
+@pytest.fixture(scope="module")
+def counted(training):
+    counts = (2 ** (training.X[training.genes] + 8)).round()
+    clinical = pd.DataFrame({"time": training.y["time"], "event": training.y["event"]}, counts.index)
+    cohort = coxbench.Cohort.from_frames(counts, clinical, transform="log_cpm", time="time", event="event", missing=-7)
+    return coxbench.fit_model(cohort, coxbench.make_method("univariate", n_genes=3), folds=0).model, counts
+
+
+def test_counts_per_million_ignore_which_other_features_a_table_has(counted):
+    model, counts = counted
+    spare, expected = counts.columns.difference(model.features), predict_patients(model, model.read(counts))
+    more = counts.assign(total_reads=counts.sum(axis=1), comment="fresh")
+    pd.testing.assert_frame_equal(predict_patients(model, model.read(more)), expected)
+    shift = predict_patients(model, model.read(counts.drop(columns=spare[-6:])))["risk"] - expected["risk"]
+    assert abs(shift.mean()) < 0.005
+    with pytest.raises(CoxbenchError, match="counts per million would shift"):
+        model.read(counts.drop(columns=spare[::3]))
+
+
+def test_missing_codes_add_to_the_models_own(counted):
+    model, counts = counted
+    coded = counts.assign(**{model.features[0]: [-7, -5, *counts[model.features[0]][2:]]})
+    assert model.read(coded, missing=[-5]).X[model.features[0]].isna().sum() == 2
+
+
+@pytest.mark.parametrize("column", ["age", "g3"])
+def test_an_undeclared_code_is_refused_even_in_one_patient(column, ridge, outside):
+    with pytest.raises(CoxbenchError, match=f"'{column}' .* P0000 is -999"):
+        predict_patients(ridge.model, outside.X[:1].assign(**{column: -999.0}))

@@ -25,7 +25,8 @@ def assert_reproduces(fit, patients, folder, strata=None):
     model = reloaded(fit.model, folder)
     scores = coxbench.predict_patients(model, patients, strata=strata)
     risk = fit.estimator.predict(patients)
-    survival = fit.estimator.baseline_.survival(risk, model.horizons, strata)
+    survival = fit.model.risk_model.baseline.survival(risk, model.horizons, strata)
+    np.testing.assert_allclose(survival, fit.estimator.baseline_.survival(risk, model.horizons, strata), atol=0.01)
     assert risk.std() > 0.1
     np.testing.assert_allclose(scores.to_numpy(), np.column_stack([risk, survival]), rtol=0, atol=1e-12)
 
@@ -39,7 +40,8 @@ def test_a_saved_model_reproduces_its_predictions(method, training, outside, tmp
     # The weights are on the input's scale: with the hazard ratios they give the score, up to a constant.
     ratios = fit.hazard_ratios.query("fit == 'final'").set_index("term")["hazard_ratio"]
     X = outside.X.assign(**{f"grade={level}": outside.X["grade"] == level for level in ("medium", "high")})
-    by_hand = X[ratios.index].to_numpy(float) @ np.log(ratios) + X[fit.weights["gene"]] @ fit.weights["weight"].values
+    genes = np.clip(X[fit.weights["gene"]].to_numpy(), *fit.weights[["low", "high"]].to_numpy().T)
+    by_hand = X[ratios.index].to_numpy(float) @ np.log(ratios) + genes @ fit.weights["weight"].to_numpy()
     assert np.ptp(by_hand - fit.estimator.predict(outside.X)) < 1e-10
 
 
@@ -89,7 +91,7 @@ def test_format_1_still_opens():
     [
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda text: "id,age\n1,2", "not a coxbench model"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "format 2.*Upgrade"),
+        (lambda text: text.replace('"format": 1', '"format": 3'), "format 3.*Upgrade"),
         (lambda text: text.replace('"weights": [', '"weights": [1, ', 1), "damaged: 'weights'"),
         (lambda text: text.replace('"baseline"', '"base"'), "lacks 'baseline'"),
     ],

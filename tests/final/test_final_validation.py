@@ -38,7 +38,9 @@ def test_metrics_gain_calibration_and_groups(ridge, training, outside):
     times, survival = kaplan_meier_estimator(y["event"][high], y["time"][high])
     groups = found.calibration.set_index("group")
     assert groups.loc["high", "observed"] == pytest.approx(survival[times <= 3][-1])
-    assert groups.loc["high", "predicted"] == pytest.approx(ridge.estimator.baseline_.survival(risk[high], 3).mean())
+    assert groups.loc["high", "predicted"] == pytest.approx(
+        ridge.model.risk_model.baseline.survival(risk[high], 3).mean()
+    )
     assert groups["observed"][["low", "medium", "high"]].is_monotonic_decreasing
 
 
@@ -89,7 +91,9 @@ def test_the_training_cohort_is_recognised_by_its_expression(change, ridge, trai
 
 
 def test_or_by_its_event_times(ridge, training):
-    half = with_genes(renamed(training, np.arange(0, 150, 2), time_factor=12), np.tanh)
+    half = with_genes(
+        renamed(training, np.arange(0, 150, 2), time_factor=12), lambda x: x.iloc[:, ::-1].set_axis(x.columns, axis=1)
+    )
     with pytest.raises(CoxbenchError, match="event times here are exactly those"):
         validate_model(ridge.model, replace(half, time_unit="months"))
 

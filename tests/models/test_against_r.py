@@ -61,7 +61,7 @@ def centred(values):
 
 def fit(case, method, **params):
     params = {"clinical": case.clinical, "standardize": False, "cv": case.cv, **params}
-    return coxbench.make_method(method, **params).fit(case.X, case.y)
+    return coxbench.make_method(method, clip=0, **params).fit(case.X, case.y)
 
 
 def assert_same_model(case, model, expected, criterion=True):
@@ -97,7 +97,7 @@ def test_score_tests(case):
     expected = case.r["score_test"]
 
     def screen(**params):
-        return coxbench.screen_genes(case.X, case.y, clinical=case.clinical, **params)["chi_square"]
+        return coxbench.screen_genes(case.X, case.y, clinical=case.clinical, clip=0, **params)["chi_square"]
 
     assert_close(screen(), expected["adjusted_breslow_all_genes"])
     assert_close(screen(ties="efron")[case.subset], expected["adjusted_efron_subset"])

@@ -116,9 +116,11 @@ def test_with_permuted_outcomes_test_concordance_is_chance(name, simulate):
 
 
 def test_the_three_forms_agree(cohort):
-    flat = model(nested=False).fit(cohort.X, cohort.y)
-    wrapped = PathwayModel(make_method("lasso"), clinical=CLINICAL, gene_sets=SETS, nested=False)
-    piped = make_pipeline(Supergenes(clinical=CLINICAL, gene_sets=SETS), make_method("lasso", clinical=CLINICAL))
+    flat = model(nested=False, clip=0).fit(cohort.X, cohort.y)
+    wrapped = PathwayModel(make_method("lasso"), clip=0, clinical=CLINICAL, gene_sets=SETS, nested=False)
+    piped = make_pipeline(
+        Supergenes(clinical=CLINICAL, clip=0, gene_sets=SETS), make_method("lasso", clip=0, clinical=CLINICAL)
+    )
     for other in (wrapped, piped):
         np.testing.assert_allclose(other.fit(cohort.X, cohort.y).predict(cohort.X), flat.predict(cohort.X), atol=1e-7)
     inputs = pd.get_dummies(cohort.X, prefix_sep="=", dtype=float)[flat.coef_.index]

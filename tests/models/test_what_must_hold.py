@@ -26,6 +26,29 @@ def fit(name, X, y, clinical=("age", "grade"), **params):
     return make_method(name, clinical=clinical, **params).fit(X, y)
 
 
+def winsorised(X, training):
+    low, high = np.nanquantile(training.X[training.genes], [0.025, 0.975], axis=0)
+    return X[training.clinical].join(X[training.genes].clip(low, high, axis=1))
+
+
+@pytest.mark.parametrize("name", [*GENE_METHODS, "bayes_ridge", "boosting"])
+def test_genes_are_clipped_to_their_training_percentiles(name, simulate):
+    training, test = simulate(90, 30), simulate(40, 30, seed=1).X
+    training.X.iloc[:9, 3], training.X.iloc[0, 2], test.iloc[0, 2:] = np.nan, 1e4, 500.0
+    by_hand = fit(name, winsorised(training.X, training), training.y, clip=0).predict(winsorised(test, training))
+    np.testing.assert_allclose(fit(name, training.X, training.y).predict(test), by_hand, atol=1e-7)
+
+
+@pytest.mark.parametrize("method", ["ridge", "bayes_ridge"])
+def test_tcgas_long_tails_wreck_no_model(method, real_data):
+    folder = real_data / "panel" / "tcga_kirc"
+    tables = {"expression": folder / "expression.csv.gz", "clinical": folder / "clinical.csv"}
+    cohort = coxbench.load_dataset("files", **tables, time="time", event="event", covariates=["age", "stage"])
+    models = {"clinical": "clinical", "default": method, "unclipped": make_method(method, clip=0)}
+    deviance = coxbench.run_study(cohort, models, splits=6, metrics=[], workers=0).groupby("label")["deviance"].mean()
+    assert deviance["default"] < deviance["clinical"] < deviance["unclipped"] - 5
+
+
 @every_method
 def test_order_of_rows_and_columns_and_units_change_nothing(name, cohort):
     random, y = np.random.default_rng(1), cohort.y.copy()
@@ -42,7 +65,7 @@ def test_order_of_rows_and_columns_and_units_change_nothing(name, cohort):
 @every_method
 def test_coefficients_reproduce_the_risk_on_the_inputs_scale(name, cohort):
     model = fit(name, cohort.X, cohort.y)
-    inputs = pd.get_dummies(cohort.X, prefix_sep="=", dtype=float)[model.coef_.index]
+    inputs = pd.get_dummies(winsorised(cohort.X, cohort), prefix_sep="=", dtype=float)[model.coef_.index]
     assert model.selected_
     np.testing.assert_allclose((inputs - inputs.mean()) @ model.coef_, model.predict(cohort.X), atol=1e-9)
 
@@ -143,7 +166,7 @@ def test_no_death_in_the_best_grade_of_the_breast_cohort(real_data):
 def test_components_run_from_the_clinical_fit_to_the_full_one(name, cohort):
     X = cohort.X[["age", "g0", "g1", "g7", "g8"]]
     full = fit_cox(risk_sets(cohort.y["time"], cohort.y["event"]), X.T)
-    np.testing.assert_allclose(fit(name, X, cohort.y, ["age"], n_components=4).coef_, full.coef, atol=1e-7)
+    np.testing.assert_allclose(fit(name, X, cohort.y, ["age"], n_components=4, clip=0).coef_, full.coef, atol=1e-7)
     np.testing.assert_allclose(
         fit(name, X, cohort.y, ["age"], n_components=0).predict(X), fit("clinical", X, cohort.y, ["age"]).predict(X)
     )
@@ -158,7 +181,7 @@ def test_pls_components_span_the_krylov_space_of_the_weighted_problem(cohort):
     first = free.T @ residual
     second = free.T @ (weights * (free @ first))
     expected = fit_cox(sets, [scaled[:, 0], genes @ first, genes @ second]).eta
-    np.testing.assert_allclose(fit("pls", X, y, ["age"], n_components=2).predict(X), expected, atol=1e-6)
+    np.testing.assert_allclose(fit("pls", X, y, ["age"], n_components=2, clip=0).predict(X), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("ties", ["breslow", "efron"])
@@ -169,7 +192,7 @@ def test_penalised_fits_are_optimal_with_ties_and_strata(shape, ties, simulate):
     genes, sets = cohort.X[cohort.genes], risk_sets(y["time"], y["event"], y["stratum"], ties)
 
     def gradient_and_weights(name, penalty):
-        model = fit(name, cohort.X, y, ties=ties, penalty=penalty, standardize=False)
+        model = fit(name, cohort.X, y, ties=ties, penalty=penalty, clip=0, standardize=False)
         residual = expand(sets, model.predict(cohort.X)).residual
         assert residual @ cohort.X["age"] == pytest.approx(0, abs=1e-5)
         return residual @ genes.to_numpy(), model.coef_[cohort.genes].to_numpy()
@@ -186,7 +209,7 @@ def test_pca_of_many_patients_is_that_of_an_svd(simulate):
     centred = (cohort.X - cohort.X.mean()).to_numpy()
     components = np.linalg.svd(centred, full_matrices=False).U[:, :3]
     expected = fit_cox(risk_sets(cohort.y["time"], cohort.y["event"]), components.T).eta
-    model = fit("pcr", cohort.X, cohort.y, None, n_components=3, standardize=False)
+    model = fit("pcr", cohort.X, cohort.y, None, n_components=3, clip=0, standardize=False)
     np.testing.assert_allclose(model.predict(cohort.X), expected, atol=1e-6)
 
 
@@ -233,6 +256,7 @@ def test_survival_curves_run_from_one_to_beyond_the_last_event(cohort):
         (lambda X: X, {"penalty": -1}, "must be a positive number"),
         (lambda X: X, {"penality": 1}, "Did you mean 'penalty'"),
         (lambda X: X, {"ties": "exact"}, "ties='exact' is unknown"),
+        (lambda X: X, {"clip": 2.5}, "must be a share"),
         (lambda X: X, {"cv": 1}, "too few folds"),
     ],
 )

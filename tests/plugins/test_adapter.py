@@ -72,7 +72,9 @@ def test_it_gets_encoded_imputed_inputs_the_clinical_names_and_the_seed(simulate
 def test_a_known_cox_model_is_left_as_it_is(simulate, cox):
     cohort = simulate(genes=3, clinical=False)
     own = clone(cox).fit(cohort.X, cohort.y).predict(cohort.X)
-    np.testing.assert_allclose(as_method(cox).fit(cohort.X, cohort.y).predict(cohort.X), own - own.mean(), atol=1e-6)
+    np.testing.assert_allclose(
+        as_method(cox).set_params(clip=0).fit(cohort.X, cohort.y).predict(cohort.X), own - own.mean(), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("distorted", [Rescaled(), HazardRatio()])

@@ -7,7 +7,7 @@ from coxbench import CoxbenchError, make_method
 
 def test_elastic_net_matches_scikit_survival(simulate):
     cohort = simulate(clinical=False)
-    ours = make_method("elastic_net", penalty=0.1, l1_ratio=0.3, standardize=False).fit(cohort.X, cohort.y)
+    ours = make_method("elastic_net", penalty=0.1, l1_ratio=0.3, clip=0, standardize=False).fit(cohort.X, cohort.y)
     theirs = CoxnetSurvivalAnalysis(alphas=[0.1], l1_ratio=0.3, tol=1e-14).fit(cohort.X, cohort.y)
     assert 5 < len(ours.selected_) < 60
     np.testing.assert_allclose(ours.coef_, theirs.coef_[:, 0], atol=1e-5)

@@ -35,7 +35,7 @@ def run(cohort, methods, output, **options):
 @pytest.fixture
 def no_images(monkeypatch):
     """For tests of the tables, which need not wait for drawing."""
-    monkeypatch.setattr(Figure, "savefig", lambda figure, path, **options: path.touch())
+    monkeypatch.setattr(Figure, "savefig", lambda figure, file, **options: None)
 
 
 def test_one_model_on_one_split_gets_only_the_sections_that_it_has_data_for(simulate, tmp_path):

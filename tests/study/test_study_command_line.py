@@ -186,8 +186,8 @@ def test_chen_keeps_its_gene_models_under_other_gene_sets_and_ranks_sets_on_ever
     (cohort,) = coxbench.open_study("results").cohorts
     assert [len(model.fits) - len(model.failed) for model in cohort.models] == [1] * 9
     assert [model.label for model in cohort.models if not model.fits[0].pathways] == [
-        "Gene SPCA (genomic)",
-        "Gene lasso (genomic)",
+        "Gene SPCA (genomic, clip=0)",
+        "Gene lasso (genomic, clip=0)",
     ]
     (whole,) = (model for model in cohort.models if model.whole_fit)
     assert "nested=false" in whole.label

@@ -55,7 +55,7 @@ def test_the_key_covers_the_data_modules_that_models_import():
     root = Path(coxbench.__file__).parent
     text = "".join(file.read_text() for file in (root / "models").glob("*.py"))
     imported = {f"data/{name}.py" for name in re.findall(r"from coxbench\.data\.(\w+) import", text)}
-    assert "data/expression.py" in imported
+    assert "data/transform.py" in imported
     assert set(framework_code(*imported)) <= set(fitting_code())
 
 

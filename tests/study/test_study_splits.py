@@ -40,7 +40,7 @@ def test_test_sets_have_the_size_asked_for_and_their_share_of_events(simulate, t
 @pytest.mark.parametrize("groups", [np.arange(120) // 3, np.arange(120) % 2, np.arange(120) > 110])
 def test_groups_stay_on_one_side(simulate, groups):
     cohort = grouped(simulate(), groups)
-    for split in range(10):
+    for split in range(make_plan(cohort, Protocol(splits=10, metrics=[])).splits):
         rows = cohort.X.index.isin(held_out(cohort, split))
         assert 0 < rows.sum() < 120
         assert not set(groups[rows]) & set(groups[~rows])

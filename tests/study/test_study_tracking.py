@@ -1,5 +1,6 @@
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 import urllib.request
@@ -86,7 +87,7 @@ def test_logging_that_is_cut_short_anywhere_is_completed_without_duplicates(fold
 
         return cut
 
-    calls = ("create_run", "log_batch", "log_artifacts", "set_terminated")
+    calls = ("create_run", "log_batch", "set_terminated")
     for seed, call in zip(itertools.count(1), calls):
         with monkeypatch.context() as patch:
             patch.setattr(MlflowClient, call, lost_reply(getattr(MlflowClient, call)))
@@ -149,3 +150,59 @@ def test_a_server_that_was_down_is_caught_up_and_gets_no_patient_unless_asked(tm
         assert server_has_patients()
         assert_mirrored(tmp_path / "out")
     assert not (tmp_path / "out" / "mlflow.db").exists()
+
+
+def tracked(output, shrink=0.1):
+    coxbench.run_study(toy_cohort(), Faulty(shrink=shrink), splits=2, metrics=[], workers=0, output=output)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    tracked(folder := tmp_path_factory.mktemp("original"))
+    return folder
+
+
+def test_a_copied_or_moved_folder_writes_only_inside_itself(original, tmp_path):
+    (first,) = {one.info.run_id for one in runs_of(original)[1] if "faulty" in one.info.run_name.lower()}
+    before = contents(original)
+    tracked(shutil.copytree(original, tmp_path / "copy"), shrink=0.2)
+    tracked((tmp_path / "copy").rename(tmp_path / "moved"), shrink=0.3)
+    assert_mirrored(tmp_path / "moved")
+    client, runs = runs_of(tmp_path / "moved")
+    assert all(one.info.artifact_uri.startswith((tmp_path / "moved").as_uri()) for one in runs)
+    assert client.get_run(first).info.lifecycle_stage == "active"
+    assert [p.name for p, c in contents(original).items() if before.get(p) != c] == [] and not (
+        tmp_path / "copy"
+    ).exists()
+
+
+def test_copies_that_share_a_store_keep_their_own_runs_and_folders(original, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/shared/mlflow.db")
+    tracked(tmp_path / "a")
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    tracked(tmp_path / "a", shrink=0.2)
+    ours, before = {one.info.run_id for one in runs_of(tmp_path / "a")[1]}, contents(tmp_path / "a")
+    tracked(tmp_path / "b", shrink=0.3)
+    assert ours < {one.info.run_id for one in runs_of(tmp_path / "a")[1]}
+    assert contents(tmp_path / "a") == before
+
+
+@pytest.mark.parametrize("harm", ["run", "experiment", "artifacts", "ledger", "database", "half the database"])
+def test_the_next_run_restores_what_was_lost(harm, original, tmp_path):
+    tracked(folder := shutil.copytree(original, tmp_path / "copy"))
+    (client, runs), database = runs_of(folder), folder / "mlflow.db"
+    {
+        "run": lambda: client.delete_run(runs[0].info.run_id),
+        "experiment": lambda: client.delete_experiment(runs[0].info.experiment_id),
+        "artifacts": lambda: shutil.rmtree(folder / "mlartifacts"),
+        "ledger": lambda: (folder / "store" / "tracking.json").write_text("[1"),
+        "database": lambda: database.write_bytes(b"no database" * 100),
+        "half the database": lambda: database.write_bytes(database.read_bytes()[:300_000]),
+    }[harm]()
+    tracked(folder)
+    assert_mirrored(folder)
+    assert all(list(folder.glob(f"mlartifacts/{one.info.run_id}/*/config.json")) for one in runs_of(folder)[1])

@@ -25,7 +25,7 @@ class Signature(BaseEstimator):
     def fit(self, X: pd.DataFrame, y: Any) -> Self:
         if X.shape[1] == len(self.clinical):
             raise coxbench.Declined("A signature needs genes.")
-        best = coxbench.screen_genes(X, y, clinical=self.clinical).nlargest(self.n_genes, "chi_square")
+        best = coxbench.screen_genes(X, y, clinical=self.clinical, clip=0).nlargest(self.n_genes, "chi_square")
         self.signs_ = best["z"].ge(0) * 2.0 - 1
         features = self._features(X)
         self.cox_ = coxbench.make_method("clinical", clinical=list(features)).fit(features, y)
