@@ -19,8 +19,8 @@ from scipy.stats import norm
 
 import coxbench
 from coxbench import Cohort
-from coxbench.cox.averaging import families
-from coxbench.cox.priors import ClinicalPrior
+from coxbench.cox.bayes.averaging import families
+from coxbench.cox.bayes.priors import ClinicalPrior
 from coxbench.data.outcome import Outcome
 
 SEED = 2027  # not used while the method was designed
@@ -163,7 +163,7 @@ def coverage(X: pd.DataFrame, y: Outcome, eta: np.ndarray, train: int) -> float:
     A member that averages over one more gene is given the variance of the fit that it extends.
     """
     _, _, training = coxbench.make_method("bayes_ridge", clinical=[0, 1, 2]).prepare(X, y)
-    sets, clinical = training.risk_sets(np.arange(train)), ClinicalPrior(training.z, training.z_names)
+    sets, clinical = training.risk_sets(np.arange(train)), ClinicalPrior(training.z, training.covariates)
     log_weights, levels = [], []
     for family in families(sets, clinical, training.genes, training.gene_scales):
         for solution in family.solutions():

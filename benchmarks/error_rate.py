@@ -16,8 +16,8 @@ import pandas as pd
 from scipy.stats import binomtest
 
 import coxbench
-from coxbench.report.answers import Verdict
-from coxbench.report.statistics import LEVEL
+from coxbench.comparison.answers import Verdict
+from coxbench.comparison.statistics import LEVEL
 from coxbench.study import DEFAULT_METHOD
 
 PATIENTS, BLOCKS, BLOCK_SIZE = 120, 10, 20
@@ -47,11 +47,7 @@ def simulate(signal: float, seed: int) -> coxbench.Cohort:
 
 
 def study(cohort: coxbench.Cohort, method: str, splits: int) -> pd.DataFrame:
-    estimator = coxbench.make_method(method, covariates="combined")
-    baseline = coxbench.make_method(method, covariates="clinical") if estimator.shrinks_clinical else "clinical"
-    return coxbench.run_study(
-        cohort, [baseline, estimator], splits=splits, metrics=["deviance"], primary=method, workers=0
-    )
+    return coxbench.run_study(cohort, method, splits=splits, metrics=["deviance"], primary=method, workers=0)
 
 
 def measure(signal: float, cohorts: int, method: str, splits: int) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import coxbench
-from coxbench.data.tables import read_matrix
+from coxbench.data.text.tables import read_table
 
 ROWS, COLUMNS, REPEATS = 20_000, 1_000, 3
 
@@ -37,7 +37,7 @@ def write_cohort(folder: Path, genes_in: str) -> tuple[Path, Path]:
 def compare(expression: Path, clinical: Path) -> None:
     tasks: dict[str, Callable[[], object]] = {
         "pandas.read_csv": lambda: pd.read_csv(expression, index_col=0),
-        "read_matrix": lambda: read_matrix(expression),
+        "read_table": lambda: read_table(expression, numbers=True),
         "load_dataset": lambda: coxbench.load_dataset(
             "files", expression=expression, clinical=clinical, time="time", event="event"
         ),

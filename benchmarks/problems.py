@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 import coxbench
-from coxbench.data.cohort import GeneMap
 from coxbench.models.folds import IndexPair, stratified_folds
 
 Result = TypeVar("Result")
@@ -23,13 +22,16 @@ class Problem:
     y: Any
     clinical: list[str]
     ties: str = "breslow"
+    gene_map: dict[str, str] | None = None
 
     def __post_init__(self) -> None:
         self.folds: list[IndexPair] = stratified_folds(self.y, 10, seed=0)
+        self.schema = coxbench.Cohort(self.X, self.y, self.clinical, gene_map=self.gene_map).schema
 
     def method(self, name: str, **params: Any) -> Any:
-        model = coxbench.make_method(name, clinical=self.clinical, ties=self.ties, **params)
-        return model if model.own_folds else model.set_params(cv=self.folds)
+        """Unclipped, as the peers are."""
+        model = coxbench.make_method(name, schema=self.schema, ties=self.ties, clip=0, **params)
+        return model if model.traits.own_folds else model.set_params(cv=self.folds)
 
     def fit(self, name: str, **params: Any) -> Any:
         return self.method(name, **params).fit(self.X, self.y)
@@ -39,11 +41,8 @@ def real(name: str, seed: int = 0, gene_map: Path | None = None) -> Problem:
     """A training set of the paper's size. `gene_map` is a CSV with an `entrez` for each gene column, in order."""
     cohort = coxbench.load_dataset(name)
     rows = np.sort(np.random.default_rng(seed).permutation(len(cohort.y))[: {"breast": 200, "dlbcl": 150}[name]])
-    X = cohort.X.iloc[rows]
-    if gene_map:
-        entrez = pd.read_csv(gene_map, dtype=str)["entrez"].set_axis(cohort.genes)
-        X.attrs["gene_map"] = GeneMap(entrez.dropna().to_dict())
-    return Problem(name, X, cohort.y[rows], list(cohort.clinical))
+    entrez = gene_map and pd.read_csv(gene_map, dtype=str)["entrez"].set_axis(cohort.genes).dropna().to_dict()
+    return Problem(name, cohort.X.iloc[rows], cohort.y[rows], list(cohort.clinical), gene_map=entrez)
 
 
 def simulated(patients: int, genes: int, tied: bool = False, seed: int = 0) -> Problem:

@@ -10,8 +10,8 @@ from unittest.mock import patch
 import numpy as np
 from problems import Problem, real
 
-from coxbench.cox import supergenes
-from coxbench.models import tuning
+from coxbench.cox.solvers import supergenes
+from coxbench.models.tuning import grid as tuning
 
 SPLITS = 100
 

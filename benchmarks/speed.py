@@ -118,7 +118,7 @@ def on_real_cohort(problem: Problem, others: peers.Peers, lasso_seconds: dict[st
     fastest = min(lasso_seconds, key=lasso_seconds.__getitem__)
     both = lasso_seconds[fastest] + genomic_lasso_seconds(problem, fastest)
     row(problem, "15 models, one split", timed(lambda: whole_split(problem))[0], both, f"{fastest}, two lassos", 1)
-    if problem.X.attrs["gene_map"]:
+    if problem.gene_map:
         for method in ("pathway_spca", "pathway_lasso"):
             for nested, target in [(False, 2), (True, 0.25)]:
                 seconds = timed(lambda m=method, n=nested: problem.fit(m, nested=n))[0]

@@ -10,11 +10,11 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from coxbench.study.mlflow_client import open_experiment
-from coxbench.study.results import open_study
-from coxbench.study.runner import gather
-from coxbench.study.store import Store
-from coxbench.study.tracking import track
+from coxbench.study.execute.dispatch import gather
+from coxbench.study.store.folder import Store
+from coxbench.study.store.results import open_study
+from coxbench.study.tracking.mirror import track
+from coxbench.study.tracking.mlflow_client import open_experiment
 
 REPEATS = 3
 

@@ -31,6 +31,8 @@ metric_options: {}       # such as metric_options.auc.span=0.1
 horizons: null           # a list such as [3y,5y]; round times that suit the follow-up
 
 output: results          # the study's folder; a second run adds to it
+force: false             # fit again what the store already has
+report: true             # write report.html and its figures
 workers: null            # processes; one for each core
 cluster: null            # a Dask scheduler, such as tcp://host:8786
 time_limit: 3600         # seconds for one model on one split

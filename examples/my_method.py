@@ -3,7 +3,7 @@
 from sksurv.svm import FastSurvivalSVM
 
 import coxbench
-from coxbench.hookspecs import Register
+from coxbench.extend import Register
 
 
 class SVM(FastSurvivalSVM):

@@ -1,16 +1,19 @@
 """The three hooks. Each hands a plugin `register(name, thing)`.
 
 `thing` may also be the string `"module:attribute"`, which is imported only when the name is used.
+A third argument is then the line that `coxbench list` shows, which spares it the import.
 """
 
-from collections.abc import Callable
+from typing import Protocol
 
 import pluggy
 
 hookspec = pluggy.HookspecMarker("coxbench")
 hookimpl = pluggy.HookimplMarker("coxbench")
 
-Register = Callable[[str, object], None]
+
+class Register(Protocol):
+    def __call__(self, name: str, thing: object, about: str = "", /) -> None: ...
 
 
 @hookspec

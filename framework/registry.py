@@ -41,6 +41,15 @@ class Entry:
     name: str
     thing: object
     origin: str
+    about: str = ""
+
+    def purpose(self) -> str:
+        """One line: its `about`, or else the first of its docstring."""
+        try:
+            thing = None if self.about else self.load()
+        except CoxbenchError as error:
+            return str(error)
+        return self.about or (getattr(thing, "function", thing).__doc__ or "").strip().partition("\n")[0]
 
     def load(self) -> Any:
         try:
@@ -117,10 +126,10 @@ def _entries_of(plugin: object, origin: str) -> list[Entry]:
     if not hooks:
         raise CoxbenchError(f"It has no hook. Mark one of {', '.join(_HOOKS)} with @coxbench.hookimpl.")
 
-    def register(kind: Kind, name: str, thing: object) -> None:
+    def register(kind: Kind, name: str, thing: object, about: str = "") -> None:
         if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII):
             raise CoxbenchError(f"{name!r} is no name for a {kind}. Use a letter, then letters, digits, _ or -.")
-        found.append(Entry(kind, name, thing, origin))
+        found.append(Entry(kind, name, thing, origin, about))
 
     for hook, kind in _HOOKS.items():
         getattr(manager.hook, hook)(register=partial(register, kind))

@@ -1,4 +1,4 @@
-"""Builds the two tables in framework/data/human/ from Debian's Bioconductor annotation packages.
+"""Builds the two tables in framework/data/gene_sets/human/ from Debian's Bioconductor annotation packages.
 
 apt-get download r-bioc-org.hs.eg.db r-bioc-go.db
 python scripts/build_gene_sets.py r-bioc-*.deb
@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-TARGET = Path(__file__).parents[1] / "framework" / "data" / "human"
+TARGET = Path(__file__).parents[1] / "framework" / "data" / "gene_sets" / "human"
 
 # Annotation to the root means that a gene's process is unknown.
 ROOT = "GO:0008150"

@@ -4,6 +4,7 @@ splits: 50
 datasets: [wang, miller]
 train_sizes: {wang: 190, miller: 156}
 covariates: genomic
+primary: pathway_spca
 clip: 0  # the paper does not winsorise
 metrics: [auc, r2, lrt_p, slope, deviance, cindex]
 

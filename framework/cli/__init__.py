@@ -1,4 +1,4 @@
-"""The `coxbench` command. Each subcommand is a module here with a `main(arguments)` that returns its exit status."""
+"""The `coxbench` command."""
 
 import atexit
 import gc
@@ -44,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if name not in COMMANDS:
             raise CoxbenchError(f"There is no command {name!r}. {suggest(name, COMMANDS)}")
-        return import_module(f"{__name__}.{name}").main(rest)
+        return import_module(f"{__name__}.commands.{name}").main(rest)
     except (CoxbenchError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1

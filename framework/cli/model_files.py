@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from coxbench.cli.config import Config
-from coxbench.data.export import write_csv
-from coxbench.data.source import file_named
+from coxbench.data.provenance import file_named
+from coxbench.data.text.export import write_csv
 from coxbench.errors import CoxbenchError
 from coxbench.writing import replacing
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from coxbench.cox.algebra import Floats
-from coxbench.cox.likelihood import risk_sets
+from coxbench.cox.risk_sets import Events, RiskSets, by_stratum
 from coxbench.errors import CoxbenchError, Undefined, some
 
 NO_STRATA = ""  # the label of the one curve of a model without strata
@@ -25,28 +25,16 @@ class Baseline:
     pooled: bool = False
 
     @classmethod
-    def estimate(
-        cls,
-        time: Floats,
-        event: ArrayLike,
-        eta: Floats,
-        strata: ArrayLike | None = None,
-        ties: str = "breslow",
-    ) -> "Baseline":
-        """Breslow's estimator, with Efron's correction under Efron's ties."""
-        labels = np.full(len(time), NO_STRATA) if strata is None else np.asarray(strata, dtype=str)
+    def estimate(cls, sets: RiskSets, eta: Floats, strata: NDArray[np.str_] | None = None) -> "Baseline":
+        """Breslow's estimator, with Efron's correction under Efron's ties. `strata` are the labels behind `sets`."""
         curves = {}
-        for label in np.unique(labels):
-            sets = risk_sets(time, event, ties=ties, rows=np.flatnonzero(labels == label))
-            log_totals = np.logaddexp.accumulate(np.append(-np.inf, eta[sets.order]))
-            ends = np.flatnonzero(sets.closes)[::-1]
-            tied = sets.closes[ends]
-            # One term an event: the r-th of d tied ones sees the risk set less r/d of their weight.
-            end, count, totals = np.repeat(ends + 1, tied), np.repeat(tied, tied), np.cumsum(tied)
-            removed = (np.repeat(totals, tied) - np.arange(len(end)) - 1) / count * sets.efron
-            remaining = 1 + removed * np.expm1(log_totals[end - count] - log_totals[end])
-            hazard = np.cumsum(np.exp(np.minimum(-log_totals[end], 600)) / remaining)
-            curves[str(label)] = (time[sets.order[ends]], hazard[totals - 1])
+        for own in by_stratum(sets):
+            log_weights = eta[own.order] + own.offset
+            peak, events = log_weights.max(), Events(own)
+            totals = np.maximum(events.sums(np.exp(log_weights - peak)), 1e-300)
+            hazard = np.exp(np.minimum(-np.log(totals[::-1]) - peak, 600)).cumsum()
+            times, tied = own.time[own.closes > 0][::-1], own.closes[own.closes > 0][::-1]
+            curves[NO_STRATA if strata is None else str(strata[own.order[0]])] = times, hazard[tied.cumsum() - 1]
         return cls(curves, stratified=strata is not None)
 
     @property

@@ -9,14 +9,15 @@ import numpy as np
 
 from coxbench.cox.algebra import Floats, Indices, dot, extend_factor, kernel
 from coxbench.cox.genes import Genes
-from coxbench.cox.likelihood import Expansion, RiskSets, expand, whiten, whiten_into
+from coxbench.cox.likelihood import Expansion, expand, whiten, whiten_into
 from coxbench.cox.newton import fit_cox
+from coxbench.cox.risk_sets import RiskSets
 
 SEPARATION_PRIOR = 1.0  # the precision of N(0, 1), on standardised variables
 
 
 @dataclass(frozen=True)
-class Fit:
+class FoldFit:
     """One candidate model. `eta` covers every training patient, held-out ones too."""
 
     eta: Floats
@@ -79,12 +80,12 @@ class Fold:
         """Genes by their adjusted score test, best first."""
         return np.argsort(-self.screen.chi_square)
 
-    def fit_without_genes(self) -> Fit:
+    def fit_without_genes(self) -> FoldFit:
         clinical, count = self.clinical, self.genes.count
         gamma = clinical.basis @ clinical.fit.coef
-        return Fit(clinical.fit.eta, gamma, lambda: np.zeros(count), clinical.separation)
+        return FoldFit(clinical.fit.eta, gamma, lambda: np.zeros(count), clinical.separation)
 
-    def fit_with(self, features: Floats, gene_weights: Callable[[Floats], Floats]) -> Fit:
+    def fit_with(self, features: Floats, gene_weights: Callable[[Floats], Floats]) -> FoldFit:
         """The unpenalised fit on the clinical variables and a few features made of genes."""
         clinical, size = self.clinical, len(self.clinical.variables)
         variables, zeros = np.concatenate([clinical.variables, features]), np.zeros(len(features))
@@ -94,7 +95,7 @@ class Fold:
         if fit.diverged:
             variances = np.append(np.ones(size), features[:, self.rows].var(axis=1))
             fit = fit_cox(self.sets, variables, SEPARATION_PRIOR * variances)
-        return Fit(fit.eta, clinical.basis @ fit.coef[:size], lambda: gene_weights(fit.coef[size:]), separation)
+        return FoldFit(fit.eta, clinical.basis @ fit.coef[:size], lambda: gene_weights(fit.coef[size:]), separation)
 
 
 @kernel

@@ -26,9 +26,11 @@ class Genes:
 
 
 class Rotation:
-    """All principal components. A model on `scores` is a model on the genes with the same ‖β‖."""
+    """All principal components. A model on `scores` is a model on the genes with the same ‖β / scales‖."""
 
-    def __init__(self, genes: Genes) -> None:
+    def __init__(self, genes: Genes, scales: Floats | None = None) -> None:
+        self._scales = 1.0 if scales is None else scales
+        genes = genes if scales is None else Genes(scales[:, None] * genes.values)
         self._values, self._wide = genes.values, genes.count >= genes.patients
         products = genes.gram if self._wide else genes.values @ genes.values.T
         squares, vectors = eigh(products, driver="evd", check_finite=False)
@@ -41,5 +43,5 @@ class Rotation:
 
     def gene_weights(self, coef: Floats) -> Floats:
         if self._wide:
-            return self._values @ (coef / np.sqrt(self.squares) @ self._vectors)
-        return coef @ self._vectors
+            return self._scales * (self._values @ (coef / np.sqrt(self.squares) @ self._vectors))
+        return self._scales * (coef @ self._vectors)

@@ -11,19 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from coxbench.cox.algebra import Floats, Indices, kernel
-
-TIES = ("breslow", "efron")
-
-
-class RiskSets(NamedTuple):
-    """Patients in walking order: by stratum, latest time first, the censored before the events."""
-
-    order: NDArray[np.uint32]  # each one's position in η; patients not listed do not count
-    event: Floats
-    opens: NDArray[np.bool_]  # the first of a stratum
-    closes: NDArray[np.int64]  # on the last event of a time, the number of events then
-    efron: bool
+from coxbench.cox.algebra import Floats, kernel
+from coxbench.cox.risk_sets import RiskSets
 
 
 class Expansion(NamedTuple):
@@ -37,39 +26,16 @@ class Expansion(NamedTuple):
     link: Floats  # Efron's rule couples tied events, by I + link linkᵀ for each time
 
 
-def risk_sets(
-    time: ArrayLike,
-    event: ArrayLike,
-    strata: ArrayLike | None = None,
-    ties: str = "breslow",
-    rows: Indices | None = None,
-) -> RiskSets:
-    """Sort the patients, or those at `rows`, once for every later evaluation."""
-    time, event = np.asarray(time, dtype=float), np.asarray(event, dtype=bool)
-    stratum = np.zeros(len(time), int) if strata is None else np.unique(strata, return_inverse=True)[1]
-    rows = np.arange(len(time)) if rows is None else np.asarray(rows)
-    order = rows[np.lexsort((event[rows], -time[rows], stratum[rows]))]
-    time, event, stratum = time[order], event[order], stratum[order]
-    opens, last = np.ones(len(order), bool), np.ones(len(order), bool)
-    opens[1:] = stratum[1:] != stratum[:-1]
-    last[:-1] = opens[1:] | (time[1:] != time[:-1])
-    closes, so_far = np.zeros(len(order), np.int64), np.cumsum(event)[last]
-    so_far[1:] -= so_far[:-1].copy()
-    closes[last] = so_far
-    efron = ties == "efron" and bool((closes > 1).any())
-    return RiskSets(order.astype(np.uint32), event.astype(float), opens, closes, efron)
-
-
 @kernel
 def expand(sets: RiskSets, eta: Floats) -> Expansion:
     """Evaluate at η. Weights are taken relative to the largest so far, so no η overflows."""
-    order, event, opens, closes, efron = sets
+    order, event, opens, closes, efron = sets.order, sets.event, sets.opens, sets.closes, sets.efron
     size = len(order)
     work = np.zeros((5, size))
     share, keep, draws, link, root = work[0], work[1], work[2], work[3], work[4]
     loglik, product, total, peak = 0.0, 1.0, 0.0, 0.0
     for i in range(size):
-        value = eta[order[i]]
+        value = eta[order[i]] + sets.offset[i]
         if opens[i]:
             total, peak = 0.0, value
         weight = np.exp(-abs(value - peak))

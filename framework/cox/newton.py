@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from coxbench.cox.algebra import Floats, add_scaled, combine, dot, extend_factor, kernel, solve_factored
-from coxbench.cox.likelihood import Expansion, RiskSets, expand, whiten
+from coxbench.cox.likelihood import Expansion, expand, whiten
+from coxbench.cox.risk_sets import RiskSets
 
 # Of the Newton decrement. The last step is still taken, which leaves about this error in the coefficients.
 EXACT = 1e-9

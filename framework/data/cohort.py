@@ -3,45 +3,57 @@
 import hashlib
 import inspect
 import json
+import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from coxbench import registry
-from coxbench.data.assemble import cohort_fields
-from coxbench.data.cells import as_text
-from coxbench.data.choices import Choices, Names, Recipe, listed
-from coxbench.data.expression import with_values
 from coxbench.data.outcome import Outcome, as_outcome, groups_of, strata_of
-from coxbench.data.source import Source
+from coxbench.data.provenance import Source
+from coxbench.data.read.assemble import cohort_fields
+from coxbench.data.read.expression import with_values
+from coxbench.data.read.options import Choices, Names, listed
+from coxbench.data.read.selection import rows_where
+from coxbench.data.schema import CovariateNames, Recipe, Reminder, Schema, schema_with
+from coxbench.data.text.cells import as_text
 from coxbench.data.units import as_unit
 from coxbench.errors import CoxbenchError, some, suggest
 
-
-class GeneMap(dict[str, str]):
-    """Probe to gene. pandas deep-copies `attrs` at every operation; this is shared instead."""
-
-    def __deepcopy__(self, memo: object) -> "GeneMap":
-        return self
+log = logging.getLogger("coxbench")
 
 
 @dataclass(eq=False, repr=False)
 class Cohort:
     """Patients with genes, chosen clinical covariates and an outcome.
 
-    X: patients (indexed by id, as text) × the clinical columns, then the genes. Factors are pandas
-        categoricals whose first category is the reference. Only genes may be missing.
-    y: the outcome, row for row; see `make_outcome`.
-    clinical: the columns of `X` that are not genes.
-    time_unit: `days`, `weeks`, `months`, `years`, or None where it is unknown.
-    gene_map: probe to gene id, where the columns are probes.
-    test_ids: the test patients, where the data prescribes one split.
-    low_expression: a level, and the share of training patients in which a gene must reach it to be used.
-    recipe: the transform and the covariates' types, by which new patients are read alike.
-    notes: what loading did, in sentences with counts: who was matched, left out or transformed.
+    Parameters
+    ----------
+    X : pandas.DataFrame, shape = (n_patients, n_columns)
+        Indexed by id. Text columns are factors, whose first category is the reference. Only genes may be missing.
+    y : structured array, shape = (n_patients,)
+        The outcome, row for row; see `make_outcome`.
+    clinical : list of str
+        The columns of `X` that are not genes.
+    name : str
+        Its name in results.
+    time_unit : {"days", "weeks", "months", "years"}, optional
+    gene_map : mapping, optional
+        Probe to gene id, where the columns are probes.
+    test_ids : list of str, optional
+        The test patients, where the data prescribe one split.
+    schema : Schema, optional
+        That of the cohort which `X` came from, for its transform, filter and gene map.
+
+    Attributes
+    ----------
+    schema : Schema
+        The role of each column. `clinical`, `genes` and `gene_map` are views of it.
+    notes : list of str
+        What loading did: who was matched, left out or transformed.
     """
 
     X: pd.DataFrame
@@ -52,27 +64,26 @@ class Cohort:
     time_unit: str | None = None
     gene_map: Mapping[str, str] | None = None
     test_ids: Sequence[str] | None = None
-    low_expression: tuple[float, float] | None = None
-    recipe: Recipe = field(default_factory=Recipe)
+    schema: Schema = None  # type: ignore[assignment]
     notes: list[str] = field(default_factory=list)
     source: Source | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
-        self.y, self.clinical = as_outcome(self.y), listed(self.clinical)
-        self.X = _checked(self.X, list(self.clinical), len(self.y))
+        like, names = self.schema or schema_with(self.clinical), listed(self.clinical)
+        self.y, given = as_outcome(self.y), self.X
+        self.X = _checked(given, names, len(self.y))
         self.time_unit = as_unit(self.time_unit) if self.time_unit else None
         if self.test_ids is not None:
             self.test_ids = [str(id) for id in self.test_ids]
             if unknown := set(self.test_ids).difference(self.X.index):
                 raise CoxbenchError(f"test_ids names patients who are not in X: {some(sorted(unknown))}.")
-        levels = {name: _levels(self.X[name]) for name in self.clinical}
-        self.recipe = {"transform": "none", **self.recipe, "covariates": levels}
-        # These follow X through any split, so that a method can tell covariates from genes.
-        self.X.attrs = {
-            "clinical": self.clinical,
-            "gene_map": GeneMap(self.gene_map or {}),
-            "low_expression": self.low_expression,
-        }
+        schema = Schema.of(self.X, names, like)
+        self.schema = schema if self.gene_map is None else replace(schema, gene_map=dict(self.gene_map))
+        self.gene_map, self.clinical = self.schema.gene_map, CovariateNames(names)
+        self.clinical.schema = self.schema
+        self.schema.mark(self.X)
+        if like is None and (lost := set(Reminder.on(given).needs) - set(Reminder.on(self.X).needs)):
+            log.warning("This cohort lacks the %s of the one that X came from. Use its `subset`.", some(sorted(lost)))
 
     def __setattr__(self, name: str, value: Any) -> None:
         vars(self).update({"source": None, name: value})  # once changed, it is no longer what its source gives
@@ -90,16 +101,76 @@ class Cohort:
         name: str = "cohort",
         **options: Any,
     ) -> "Cohort":
-        """Join an expression table, either way round, to a clinical table by patient id, and check them.
+        """Join an expression table to a clinical table by patient id, and check them.
 
-        `options` are those of the `files` dataset, such as `transform`, `event_value` and `strata`.
+        Parameters
+        ----------
+        expression : pandas.DataFrame
+            Patients × genes, or genes × patients.
+        clinical : pandas.DataFrame, optional
+            A row for each patient. Without it, `expression` holds both and the option `genes` says which is which.
+        time, event, covariates : str or list of str
+            Columns of the clinical table.
+        gene_map : pandas.DataFrame or mapping, optional
+            Probe to gene.
+        name : str
+        **options
+            Those of the `files` dataset, such as `transform`, `event_value`, `strata` and `where`.
+
+        Returns
+        -------
+        cohort : Cohort
         """
         choices = Choices.of({"time": time, "event": event, "covariates": covariates, **options})
         return cls(**cohort_fields(expression, clinical, gene_map, choices), name=name)
 
+    def subset(self, rows: Any, *, name: str | None = None) -> "Cohort":
+        """Some of the patients, with the same transform, filter and gene map.
+
+        Parameters
+        ----------
+        rows : mask, positions, slice or list of ids
+            A pandas Series of booleans is matched by id.
+        name : str, optional
+            By default, this cohort's.
+
+        Returns
+        -------
+        cohort : Cohort
+            Without the factor levels that none of its patients has.
+        """
+        positions = pd.Series(np.arange(len(self.y)), self.X.index)
+        try:
+            is_by_id = not isinstance(rows, slice) and (
+                np.asarray(rows).dtype.kind in "OU" or (isinstance(rows, pd.Series) and rows.dtype.kind == "b")
+            )
+            chosen = (positions.loc if is_by_id else positions.iloc)[rows].to_numpy()
+        except (AttributeError, IndexError, KeyError, TypeError, ValueError, pd.errors.IndexingError) as error:
+            raise CoxbenchError(f"subset takes a mask, positions or ids of this cohort's patients: {error}") from None
+        if not len(chosen):
+            raise CoxbenchError(f"That subset of {self.name} has no patients.")
+        X = self.X.iloc[chosen]
+        for column, levels in self.schema.covariates.items():
+            if levels:
+                X[column] = X[column].cat.remove_unused_categories()
+        tested = None if self.test_ids is None else X.index.intersection(self.test_ids).tolist()
+        return replace(
+            self,
+            X=X,
+            y=self.y[chosen],
+            name=name or self.name,
+            test_ids=tested if 0 < len(tested or ()) < len(X) else None,
+            notes=[*self.notes, f"Kept {len(X):,} of {len(self.y):,} patients."],
+        )
+
     @property
     def genes(self) -> pd.Index:
-        return self.X.columns[len(self.clinical) :]
+        return self.schema.genes
+
+    @property
+    def recipe(self) -> Recipe:
+        """What `from_frames` needs to read another cohort as this one was read."""
+        return self.schema.recipe
 
     def describe(self) -> str:
         """What was understood, for a user to check before a study."""
@@ -124,11 +195,11 @@ class Cohort:
             self.X.columns.tolist(),
             self.y[order].tolist(),
             self.y.dtype.names,
-            [(self.X[name].iloc[order].tolist(), _levels(self.X[name])) for name in self.clinical],
+            [(self.X[name].iloc[order].tolist(), levels) for name, levels in self.schema.covariates.items()],
             sorted((self.gene_map or {}).items()),
             None if self.test_ids is None else sorted(self.test_ids),
             self.time_unit,
-            self.low_expression,
+            self.schema.low_expression and self.schema.low_expression[:2],
         ]
         digest = hashlib.sha256(json.dumps(about, default=str).encode())
         genes = self.X.iloc[:, len(self.clinical) :].to_numpy(float)
@@ -144,10 +215,25 @@ class Cohort:
 
 
 def load_dataset(dataset: str, /, **options: Any) -> Cohort:
-    """Load a registered dataset. Its options are keywords: `load_dataset("survset", name="chop")`."""
+    """Load a registered dataset.
+
+    Parameters
+    ----------
+    dataset : str
+        Its name, as `coxbench list` shows it.
+    **options
+        The dataset's own: `load_dataset("survset", name="chop")`. Every dataset takes `where`, which keeps the
+        patients with given values of clinical columns: `where={"er": "positive"}`.
+
+    Returns
+    -------
+    cohort : Cohort
+    """
     entry = registry.entry("dataset", dataset)
     loader = entry.load()
     signature = inspect.signature(loader)
+    source = Source.of(dataset, options)  # first, so that a file which changes while it is read counts as changed
+    where = None if "where" in signature.parameters else options.pop("where", None)
     try:
         signature.bind(**options)
     except TypeError as error:
@@ -156,8 +242,9 @@ def load_dataset(dataset: str, /, **options: Any) -> Cohort:
             raise CoxbenchError(f"The {entry} is {error}.") from None
         hint = suggest(unknown[0], signature.parameters)
         raise CoxbenchError(f"The {entry} has no option {unknown[0]!r}. {hint}") from None
-    source = Source.of(dataset, options)  # first, so that a file which changes while it is read counts as changed
     if isinstance(cohort := loader(**options), Cohort):
+        if where:
+            cohort = cohort.subset(rows_where(cohort.X[cohort.clinical], where, None, cohort.notes))
         cohort.source = source
     return cohort
 
@@ -201,16 +288,11 @@ def _checked_covariate(column: pd.Series) -> pd.Series:
     return column
 
 
-def _levels(column: pd.Series) -> list[str] | None:
-    is_factor = isinstance(column.dtype, pd.CategoricalDtype)
-    return [str(level) for level in column.cat.categories] if is_factor else None
-
-
 def _describe_covariate(column: pd.Series) -> str:
     if column.nunique() == 1:
         return f"constant at {as_text(column.iloc[0])}, so it gets no weight"
-    if levels := _levels(column):
-        return f"factor, reference {levels[0]}; {_tally(column)}"
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return f"factor, reference {column.cat.categories[0]}; {_tally(column)}"
     summary = f"number, median {column.median():.4g}, from {column.min():.4g} to {column.max():.4g}"
     is_coded = 2 < column.nunique() <= 10 and (column % 1 == 0).all()
     return summary + (" (if these are codes, name it in dataset.categorical)" if is_coded else "")

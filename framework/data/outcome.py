@@ -4,13 +4,16 @@ The optional fields `stratum` and `group` ride along, so that whatever splits `y
 """
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from coxbench.errors import CoxbenchError, some
+
+if TYPE_CHECKING:
+    from coxbench.cox.risk_sets import RiskSets
 
 Outcome = NDArray[Any]
 
@@ -21,7 +24,20 @@ _NOT_FOLLOW_UP = re.compile(r"(t|time)?_?(entry|start|begin)_?(time)?|strata|gro
 def make_outcome(
     event: ArrayLike, time: ArrayLike, *, stratum: ArrayLike | None = None, group: ArrayLike | None = None
 ) -> Outcome:
-    """Build `y` from 0/1 events and follow-up times. Strata and groups are kept as text."""
+    """Build `y`, a structured array as in scikit-survival.
+
+    Parameters
+    ----------
+    event : array-like, shape = (n_patients,)
+        1 or True for an event, 0 or False if censored.
+    time : array-like, shape = (n_patients,)
+    stratum, group : array-like, shape = (n_patients,), optional
+        Each stratum has its own baseline hazard. A group stays on one side of every split. Both are kept as text.
+
+    Returns
+    -------
+    y : structured array, shape = (n_patients,)
+    """
     try:
         events, times = np.asarray(event), np.asarray(time, dtype=float)
     except (TypeError, ValueError):
@@ -58,6 +74,17 @@ def as_outcome(y: Any) -> Outcome:
     if len(own) < 2 or {event, time} & set(_LABELS):
         raise CoxbenchError(f"y has the fields {some(names, 8)}. It must begin with the event and the time.")
     return make_outcome(y[event], y[time], stratum=strata_of(y), group=groups_of(y))
+
+
+def risk_sets_of(y: Outcome, ties: str = "breslow", rows: NDArray[np.integer[Any]] | None = None) -> "RiskSets":
+    """The risk sets of an outcome, or of its `rows`, within its strata."""
+    from coxbench.cox.risk_sets import risk_sets  # late, since reading a cohort needs no compiler
+
+    return risk_sets(y["time"], y["event"], strata_of(y), ties, rows)
+
+
+def without_strata(y: Outcome) -> Outcome:
+    return y[[name for name in y.dtype.names or () if name != "stratum"]]
 
 
 def strata_of(y: Outcome) -> NDArray[np.str_] | None:

@@ -4,16 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from coxbench.cox.algebra import Indices
-from coxbench.data.outcome import Outcome, groups_of
+from coxbench.cox.risk_sets import by_stratum
+from coxbench.data.outcome import Outcome, groups_of, risk_sets_of
 from coxbench.metrics import Prediction, Scorer, metric_of
-from coxbench.metrics.prediction import rows_by_stratum
+from coxbench.progress import tracked
 
 FEWEST_GROUPS = 10  # fewer are sites rather than patients, and too few to resample
 _LEAST_DEFINED = 0.9  # the share of resamples in which a metric must have a value
-_NO_INTERVAL = ("lrt_p",)
 
 
 def metric_table(
@@ -24,15 +23,16 @@ def metric_table(
     table = pd.DataFrame({"value": values}).rename_axis("metric")
     predictions = [prediction] if clinical is None else [prediction, clinical]
     draws = np.full((len(predictions), resamples, len(table)), np.nan)
-    drawn = tqdm(_resamples(prediction.y, resamples, seed), "Bootstrap", resamples, leave=False, disable=None)
+    drawn = tracked(_resamples(prediction.y, resamples, seed), "Bootstrap", resamples)
     for draw, rows in enumerate(drawn):
         for which, one in enumerate(predictions):
             scores = scorer(_resampled(one, rows)).values
             draws[which, draw] = [scores.get(column, np.nan) for column in table.index]
-    has_interval = ~table.index.isin(_NO_INTERVAL) & table["value"].notna().to_numpy()
+    metrics = [scorer.metrics[str(metric_of(column, scorer.metrics))] for column in table.index]
+    has_interval = np.array([metric.has_interval for metric in metrics]) & table["value"].notna().to_numpy()
     table[["lower", "upper"]] = _intervals(draws[0], has_interval)
     if clinical is not None:
-        better = [scorer.metrics[str(metric_of(column))].higher_is_better for column in table.index]
+        better = [metric.higher_is_better for metric in metrics]
         signs = np.where(has_interval, [{True: 1, False: -1, None: np.nan}[higher] for higher in better], np.nan)
         table["clinical"] = pd.Series(scorer(clinical).values)
         table["gain"] = signs * (table["value"] - table["clinical"]) + 0.0
@@ -44,7 +44,7 @@ def _resamples(y: Outcome, count: int, seed: int) -> Iterator[Indices]:
     """Of whole groups where patients are grouped, and otherwise of patients within each stratum."""
     random, groups = np.random.default_rng(seed), groups_of(y)
     units = [] if groups is None else list(pd.Series(groups).groupby(groups).indices.values())
-    strata = rows_by_stratum(y).values()
+    strata = [np.sort(sets.order) for sets in by_stratum(risk_sets_of(y))]
     for _ in range(count):
         if len(units) >= FEWEST_GROUPS:
             yield np.concatenate([units[unit] for unit in random.integers(len(units), size=len(units))])

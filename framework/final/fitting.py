@@ -1,6 +1,7 @@
 """Tunes a method on a whole cohort, and cross-validates the tuned method."""
 
 import logging
+from collections.abc import Sized
 from dataclasses import dataclass
 from decimal import ROUND_UP, Context
 from importlib.metadata import version
@@ -9,21 +10,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from tqdm import tqdm
 
 from coxbench.data.cohort import Cohort
 from coxbench.errors import CoxbenchError, some
+from coxbench.final.checks.overlap import Fingerprint
+from coxbench.final.checks.scale import ExpressionScale, values_of
+from coxbench.final.final_model import FinalModel, Origin, gene_score, thirds
 from coxbench.final.inspection import effects, gene_weights
-from coxbench.final.model import FinalModel, Origin, gene_score, thirds
-from coxbench.final.overlap import Fingerprint
-from coxbench.final.scale import ExpressionScale, values_of
 from coxbench.metrics import default_horizons
-from coxbench.models.adapter import Adapter
+from coxbench.models.fitted import Linear
 from coxbench.models.folds import stratified_folds
-from coxbench.models.model import Linear
-from coxbench.models.pathways import PathwayModel
-from coxbench.study import DEFAULT_METHOD
-from coxbench.study.lineup import Model, Request, build_model
+from coxbench.progress import tracked
+from coxbench.study import DEFAULT_METHOD, PLAIN_COX
+from coxbench.study.model_request import PlannedModel, Request, build_model
 from coxbench.study.splits import is_count
 
 log = logging.getLogger("coxbench")
@@ -52,9 +51,22 @@ class FinalFit:
 def fit_model(
     cohort: Cohort, method: Any = DEFAULT_METHOD, *, covariates: str | None = None, folds: int = 10, seed: int = 0
 ) -> FinalFit:
-    """Tune and fit a linear method, given by name or as an estimator, on all of a cohort.
+    """Tune and fit a linear method on all of a cohort.
 
-    folds: for the out-of-fold scores, each a whole tuned fit. 0 does without them.
+    Parameters
+    ----------
+    cohort : Cohort
+    method : str or estimator
+    covariates : {"genomic", "combined", "clinical"}, optional
+        By default `combined` if the cohort has covariates.
+    folds : int, default: 10
+        For the out-of-fold scores, each a whole tuned fit. 0 does without them.
+    seed : int, default: 0
+
+    Returns
+    -------
+    fit : FinalFit
+        Its `model` can be saved, and predicts new patients.
     """
     request = method if isinstance(method, Request) else Request(method, covariates=covariates)
     for name, value in (("folds", folds), ("seed", seed)):
@@ -63,9 +75,9 @@ def fit_model(
     if folds == 1:
         raise CoxbenchError("folds must be 2 or more, or 0 for no out-of-fold scores.")
     asked = build_model(request, cohort)
-    if isinstance(_tuned_part(asked.estimator), Adapter):
+    if not asked.estimator.traits.linear:
         raise _not_linear(asked)
-    _seed(asked.estimator, seed)
+    asked.estimator.seeded(seed).set_params(schema=cohort.schema)
     estimator = clone(asked.estimator).fit(cohort.X, cohort.y)
     if not isinstance(estimator.model_.predictor, Linear):
         raise _not_linear(asked)
@@ -78,29 +90,19 @@ def fit_model(
     )
 
 
-def _not_linear(asked: Model) -> CoxbenchError:
+def _not_linear(asked: PlannedModel) -> CoxbenchError:
     return CoxbenchError(
         f"{asked.method} is not a linear model, and only weights can be saved without a pickle. "
         "Fit a linear method such as ridge or lasso; `coxbench run` shows what that gives up."
     )
 
 
-def _tuned_part(estimator: Any) -> Any:
-    return estimator.estimator if isinstance(estimator, PathwayModel) else estimator
-
-
-def _seed(estimator: Any, seed: int) -> None:
-    """Unless the user has fixed their own."""
-    if (method := _tuned_part(estimator)).random_state in (None, 0):
-        method.set_params(random_state=seed)
-
-
-def _final_model(asked: Model, estimator: Any, cohort: Cohort) -> FinalModel:
-    X, y, fitted, ties = cohort.X, cohort.y, estimator.model_, _tuned_part(estimator).ties
+def _final_model(asked: PlannedModel, estimator: Any, cohort: Cohort) -> FinalModel:
+    X, y, fitted, ties = cohort.X, cohort.y, estimator.model_, estimator.on_genes.ties
     clinical = None
     if cohort.clinical and asked.covariates != "clinical":
-        baseline = asked.baseline or build_model(Request("clinical", offered={"ties": ties}), cohort)
-        clinical = baseline.estimator.fit(X, y).model_
+        baseline = asked.baseline or build_model(Request(PLAIN_COX, offered={"ties": ties}), cohort)
+        clinical = baseline.estimator.set_params(schema=cohort.schema).fit(X, y).model_
     used = fitted.scaling.columns.tolist()
     origin = Origin(
         label=asked.label,
@@ -136,12 +138,12 @@ def _final_model(asked: Model, estimator: Any, cohort: Cohort) -> FinalModel:
 def _out_of_fold(estimator: Any, cohort: Cohort, folds: int, seed: int) -> pd.DataFrame | None:
     """None, with the reason logged, where the cohort is too small to spare a fold."""
     X, y = cohort.X, cohort.y
-    if not isinstance(cv := _tuned_part(estimator).cv, int | np.integer):  # positions in the whole cohort
-        _tuned_part(estimator).set_params(cv=max(len(cv), 2))
+    if isinstance(cv := estimator.on_genes.cv, Sized):  # positions in the whole cohort
+        estimator.set_params(cv=max(len(cv), 2))
     by_id = np.argsort(X.index.to_numpy(dtype=str))
     fold, risk, score = np.zeros(len(y), int), np.zeros(len(y)), np.zeros(len(y))
     pairs = stratified_folds(y[by_id], min(folds, len(y)), seed)
-    for number, pair in enumerate(tqdm(pairs, "Out-of-fold fits", leave=False, disable=None), 1):
+    for number, pair in enumerate(tracked(pairs, "Out-of-fold fits", len(pairs)), 1):
         train, held_out = (by_id[rows] for rows in pair)
         try:
             fitted = clone(estimator).fit(X.iloc[train], y[train]).model_

@@ -8,13 +8,13 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from coxbench.cox.algebra import Floats
-from coxbench.cox.likelihood import risk_sets
 from coxbench.cox.newton import CoxFit, fit_cox
+from coxbench.cox.proportionality import proportional_hazards
 from coxbench.data.cohort import Cohort
-from coxbench.data.outcome import Outcome, strata_of
-from coxbench.final.hazards import proportional_hazards
-from coxbench.final.model import FinalModel, linear_part
-from coxbench.final.scale import mean_and_deviation
+from coxbench.data.outcome import Outcome, risk_sets_of
+from coxbench.final.checks.scale import mean_and_deviation
+from coxbench.final.final_model import FinalModel, linear_part
+from coxbench.metrics import kaplan_meier
 from coxbench.models.preparation import ClinicalEncoding
 
 GENE_SCORE = "gene score"
@@ -50,9 +50,9 @@ def effects(model: FinalModel, cohort: Cohort, score: Floats, *, out_of_fold: bo
     A score that has seen these outcomes gets no hazard ratio, which would flatter it.
     """
     y, ties = cohort.y, model.origin.ties
-    encoding, z = ClinicalEncoding.learn(cohort.X, cohort.clinical)
+    encoding, z = ClinicalEncoding.learn(cohort.X, cohort.schema.covariates)
     names, scale = encoding.names, encoding.scale
-    terms = [name for name, levels in encoding.levels.items() for _ in ([name] if levels is None else levels[1:])]
+    terms = [name for name, rows in encoding.rows.items() for _ in rows]
     own = model.coef.iloc[: len(model.risk_model.encoding.names)]
     rows: list[tuple[object, ...]] = [(FINAL, name, np.exp(coef), *[np.nan] * 3) for name, coef in own.items()]
     fit = None
@@ -68,12 +68,13 @@ def effects(model: FinalModel, cohort: Cohort, score: Floats, *, out_of_fold: bo
     ratios = pd.DataFrame(rows, columns=_RATIO_COLUMNS)
     if fit is None or fit.diverged:
         return Effects(ratios, pd.DataFrame(columns=["term", "chisq", "df", "p"]))
-    return Effects(ratios, proportional_hazards(y, z, terms, fit.eta, ties))
+    drift = 1 - kaplan_meier(y).at(np.nextafter(y["time"], -np.inf))
+    return Effects(ratios, proportional_hazards(risk_sets_of(y, ties), z, terms, fit.eta, drift))
 
 
 def _cox(y: Outcome, variables: Floats, clinical: int, ties: str) -> CoxFit:
     """With the methods' remedy for separation: a N(0, 1) prior on the first, `clinical`, variables."""
-    sets = risk_sets(y["time"], y["event"], strata_of(y), ties)
+    sets = risk_sets_of(y, ties)
     fit = fit_cox(sets, variables)
     if fit.diverged and clinical == len(variables):
         logging.getLogger("coxbench").warning(

@@ -9,11 +9,11 @@ from typing import Any
 
 import pandas as pd
 
-from coxbench.errors import CoxbenchError
-from coxbench.final.model import FinalModel
-from coxbench.final.prediction import predict_patients
+from coxbench.errors import CoxbenchError, some
+from coxbench.final.final_model import FinalModel
+from coxbench.final.predicting import predict_patients
 from coxbench.final.storage import load_model, save_model
-from coxbench.study.mlflow_client import open_experiment
+from coxbench.study.tracking.mlflow_client import open_experiment
 
 ID, STRATUM = "id", "stratum"
 
@@ -43,8 +43,9 @@ class ServedModel:
         else:
             genes = table.columns.intersection(model.features)
         patients = model.read(table[genes], table.filter(model.covariates), genes_in="columns", id=ID)
-        if len(patients.X) < len(table):
-            raise CoxbenchError(next(note for note in patients.notes if note.startswith("Left out")))
+        if patients.incomplete:
+            lacking = sorted({name for names in patients.incomplete.values() for name in names})
+            raise CoxbenchError(f"Some rows lack {some(lacking)}: {some(patients.incomplete)}.")
         strata = table[STRATUM].astype(str).tolist() if STRATUM in table else None
         scores = predict_patients(model, patients.X.loc[table.index], strata=strata)
         return scores.set_axis(pd.Index(ids, name=ID)).reset_index()

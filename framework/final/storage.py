@@ -14,10 +14,10 @@ import pandas as pd
 from coxbench.cox.algebra import Floats
 from coxbench.cox.baseline import Baseline
 from coxbench.errors import CoxbenchError
-from coxbench.final.model import FinalModel, Origin, linear_part
-from coxbench.final.overlap import Bands, Fingerprint, Profiles
-from coxbench.final.scale import ExpressionScale
-from coxbench.models.model import Linear, RiskModel
+from coxbench.final.checks.overlap import Bands, Fingerprint, Profiles
+from coxbench.final.checks.scale import ExpressionScale
+from coxbench.final.final_model import FinalModel, Origin, linear_part
+from coxbench.models.fitted import Linear, RiskModel
 from coxbench.models.preparation import ClinicalEncoding, GeneScaling
 from coxbench.writing import check_replaceable, replacing
 
@@ -34,6 +34,12 @@ def save_model(model: FinalModel, path: str | os.PathLike[str]) -> None:
     """Write the model of `fit_model`, and beside it `NAME.fingerprint.json`, which is not for sharing.
 
     Each is written whole or not at all, and replaces only an earlier one.
+
+    Parameters
+    ----------
+    model : FinalModel
+        `fit_model(...).model`.
+    path : path
     """
     if not isinstance(model, FinalModel):
         raise CoxbenchError(f"save_model takes `fit_model(cohort, method).model`, not a {type(model).__name__}.")
@@ -82,7 +88,16 @@ def check_model_path(path: Path) -> None:
 
 
 def load_model(path: str | os.PathLike[str]) -> FinalModel:
-    """Read a model that `coxbench fit` or `save_model` wrote. It is data: nothing in it is run."""
+    """Read a model that `coxbench fit` or `save_model` wrote. It is data: nothing in it is run.
+
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    model : FinalModel
+    """
     path = Path(path).expanduser()
     if not path.is_file():
         raise CoxbenchError(f"There is no model file {path}. `coxbench fit` writes one.")

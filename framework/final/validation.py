@@ -12,18 +12,18 @@ import pandas as pd
 from coxbench import registry
 from coxbench.cox.algebra import Floats
 from coxbench.data.cohort import Cohort
-from coxbench.data.gene_ids import gene_keys
+from coxbench.data.gene_sets.gene_ids import gene_keys
 from coxbench.data.outcome import Outcome, strata_of
 from coxbench.data.units import time_factor
 from coxbench.errors import CoxbenchError, Undefined, some
 from coxbench.final.bootstrap import metric_table
-from coxbench.final.calibration import calibration, survival_curves
-from coxbench.final.model import FinalModel
-from coxbench.final.prediction import checked, supported_horizons, with_baseline
-from coxbench.final.scale import mean_and_deviation, values_of
+from coxbench.final.checks.scale import mean_and_deviation, values_of
+from coxbench.final.final_model import FinalModel
+from coxbench.final.predicting import checked, supported_horizons, with_baseline
+from coxbench.final.risk_groups import calibration, survival_curves
 from coxbench.metrics import Prediction, Scorer, default_horizons
 from coxbench.metrics.horizons import Horizons
-from coxbench.models.model import RiskModel
+from coxbench.models.fitted import RiskModel
 
 log = logging.getLogger("coxbench")
 
@@ -72,8 +72,22 @@ def validate_model(
 ) -> Validation:
     """Score an outside cohort, with nothing refitted, and compare the scores with its outcomes.
 
-    rescale: give each gene the training mean and standard deviation, for a cohort from another platform.
-    impute_absent, check_scale: as in `predict_patients`.
+    Parameters
+    ----------
+    model : FinalModel
+    cohort : Cohort
+    metrics : list of str, optional
+    resamples, seed : int
+        Of the bootstrap behind the intervals.
+    rescale : bool, default: False
+        Give each gene the training mean and standard deviation, for a cohort from another platform.
+    horizons, impute_absent, check_scale
+        As in `predict_patients`.
+
+    Returns
+    -------
+    validation : Validation
+        With `metrics`, `calibration`, `curves`, `patients` and `warnings`.
     """
     for name, value, most in (("resamples", resamples, _MOST_RESAMPLES), ("seed", seed, 2**63)):
         if not isinstance(value, int | np.integer) or not 0 <= value <= most:

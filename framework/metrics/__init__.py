@@ -1,9 +1,10 @@
 """What a metric is, what it is given, and how a study runs several on every split."""
 
-from coxbench.metrics.curves import kaplan_meier, roc_curves
 from coxbench.metrics.horizons import as_horizons, default_horizons
 from coxbench.metrics.prediction import Metric, Prediction, Value
-from coxbench.metrics.scoring import Scorer, Scores, metric_of, score
+from coxbench.metrics.roc import roc_curves
+from coxbench.metrics.scorer import Scorer, Scores, declared, metric_of, score
+from coxbench.metrics.survival_curves import kaplan_meier
 
 __all__ = [
     "Metric",
@@ -12,6 +13,7 @@ __all__ = [
     "Scores",
     "Value",
     "as_horizons",
+    "declared",
     "default_horizons",
     "kaplan_meier",
     "metric_of",

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from coxbench.cox.algebra import Floats
 from coxbench.data.outcome import Outcome
 from coxbench.data.units import parse_time
 from coxbench.errors import CoxbenchError, Undefined
-from coxbench.metrics.prediction import Floats, Prediction, Value
+from coxbench.metrics.prediction import Prediction, Value
 
 Horizons = float | str | Iterable[float | str]
 

@@ -1,34 +1,66 @@
 """The two types that a metric plugin meets."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cache, cached_property, partial
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from coxbench.data.outcome import Outcome, as_outcome, strata_of
+from coxbench.citations import Citation
+from coxbench.cox.algebra import Floats
+from coxbench.cox.risk_sets import RiskSets, by_stratum
+from coxbench.data.outcome import Outcome, as_outcome, risk_sets_of
 from coxbench.errors import CoxbenchError, Undefined
 
-Floats = NDArray[np.float64]
 Value = float | Mapping[str, float | Undefined]
 
 
 @dataclass(frozen=True)
 class Metric:
-    """A function of a `Prediction` and keyword options, and the direction in which it is better.
+    """What a metric plugin registers.
 
-    The function returns a number, or a mapping from suffix to number for several columns (`auc_5`; the
-    suffix "" is the bare name). It raises `Undefined` where it has no value, or puts one in the mapping.
-
-    higher_is_better: None where neither direction is.
-    shown_with: metrics without which this one misleads. A study adds them.
+    Parameters
+    ----------
+    function : callable
+        Takes a `Prediction` and keyword options. It returns a number, or a mapping from suffix to number for several
+        columns (`auc_5`; the suffix "" is the bare name). It raises `Undefined` where it has no value, or puts one
+        in the mapping.
+    higher_is_better : bool or None
+        None where neither direction is.
+    shown_with : tuple of str
+        Metrics without which this one misleads. A study adds them.
+    display : {"headline", "table", "curve"}
+        In the terminal and in box plots; in tables alone; or, with a column for each horizon, as a curve over time.
+    title : str
+        Its name for readers, such as "C-index".
+    note : str
+        What a reader of its column must know.
+    states_gain : bool
+        The answer gives the genes' gain in this metric too.
+    refits : bool
+        It refits a Cox model to the scores, and so belongs in Chen and Wang's tables.
+    has_interval : bool
+        Whether a bootstrap interval of it means anything.
+    roc : callable, optional
+        From a `Prediction`, times and the metric's other options to the ROC curves behind it.
+    method : Citation, optional
+        A sentence for the report's methods.
     """
 
     function: Callable[..., Value]
     higher_is_better: bool | None
     _: KW_ONLY
     shown_with: tuple[str, ...] = ()
+    display: Literal["headline", "table", "curve"] = "headline"
+    title: str = ""
+    note: str = ""
+    states_gain: bool = False
+    refits: bool = False
+    has_interval: bool = True
+    roc: Callable[..., Any] | None = None
+    method: Citation | None = None
 
 
 def _no_curves(times: ArrayLike) -> Floats:
@@ -44,6 +76,7 @@ class Prediction:
     y_train: the training patients' outcome.
     survival: a function from k times to the m × k probabilities of surviving past them.
     components: m × 3 leading component scores, from supervised principal component methods.
+    risk_sets: a function from a rule for ties to the patients' risk sets.
     """
 
     y: Outcome
@@ -51,6 +84,7 @@ class Prediction:
     y_train: Outcome | None = None
     survival: Callable[[Any], Floats] = _no_curves
     components: Floats | None = None
+    risk_sets: Callable[[str], RiskSets] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         arrays = {"y": as_outcome(self.y), "risk": _scores("risk", self.risk, len(self.y), dimensions=1)}
@@ -61,6 +95,12 @@ class Prediction:
         for name, array in arrays.items():
             array.flags.writeable = False
             object.__setattr__(self, name, array)
+        object.__setattr__(self, "risk_sets", cache(partial(risk_sets_of, self.y)))
+
+    @cached_property
+    def strata(self) -> list[NDArray[np.intp]]:
+        """Each stratum's rows in walking order: the latest time first, and the censored ahead of tied events."""
+        return [sets.order.astype(np.intp) for sets in by_stratum(self.risk_sets("breslow"))]
 
 
 def _scores(name: str, values: ArrayLike, patients: int, dimensions: int) -> Floats:
@@ -71,11 +111,3 @@ def _scores(name: str, values: ArrayLike, patients: int, dimensions: int) -> Flo
     if not np.isfinite(scores).all():
         raise CoxbenchError(f"{name} has missing or infinite values. Every patient needs a score.")
     return scores
-
-
-def rows_by_stratum(y: Outcome) -> dict[str | None, NDArray[np.intp]]:
-    """The row numbers of each stratum. Without strata, all rows stand under None."""
-    strata = strata_of(y)
-    if strata is None:
-        return {None: np.arange(len(y))}
-    return {str(label): np.flatnonzero(strata == label) for label in np.unique(strata)}

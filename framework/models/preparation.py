@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from coxbench.cox.algebra import Floats, Indices, interpolate, kernel
-from coxbench.data.transform import is_expressed
+from coxbench.data.schema import Levels, LowExpression
 from coxbench.errors import CoxbenchError, some
 
 _SORTED_AT_ONCE = 100_000  # values, so that they stay in the processor's cache
@@ -43,8 +44,7 @@ class ClinicalEncoding:
     scale: Floats
 
     @classmethod
-    def learn(cls, table: pd.DataFrame, columns: Sequence[Any]) -> tuple["ClinicalEncoding", Floats]:
-        levels = {column: _levels(table[column]) for column in columns}
+    def learn(cls, table: pd.DataFrame, levels: Mapping[Any, Levels]) -> tuple["ClinicalEncoding", Floats]:
         z = _encode(table, levels)
         return cls(levels, *_centre_and_scale(z, True)), z
 
@@ -55,16 +55,15 @@ class ClinicalEncoding:
             names += [column] if levels is None else [f"{column}={level}" for level in levels[1:]]
         return names
 
+    @property
+    def rows(self) -> dict[Any, range]:
+        """Each covariate's rows among the encoded variables."""
+        ends = accumulate((1 if levels is None else len(levels) - 1 for levels in self.levels.values()), initial=0)
+        return dict(zip(self.levels, starmap(range, pairwise(ends)), strict=True))
+
     def apply(self, table: pd.DataFrame) -> Floats:
         _require(table, list(self.levels), "clinical covariates")
         return (_encode(table, self.levels) - self.centre[:, None]) / self.scale[:, None]
-
-
-def _levels(column: pd.Series) -> list[str] | None:
-    if is_numeric_dtype(column := column.infer_objects()):
-        return None
-    declared = isinstance(column.dtype, pd.CategoricalDtype)
-    return [str(level) for level in column.cat.categories] if declared else sorted(set(column.dropna().astype(str)))
 
 
 def _encode(table: pd.DataFrame, levels_by_column: Mapping[Any, Sequence[str] | None]) -> Floats:
@@ -112,9 +111,11 @@ class GeneScaling:
         standardize: bool,
         clip: float,
         gene_map: Mapping[Any, str] | None = None,
+        low_expression: LowExpression | None = None,
     ) -> tuple["GeneScaling", Floats]:
-        if low_expression := table.attrs.get("low_expression"):
-            columns = columns[is_expressed(_read_genes(table, columns).T, low_expression)]
+        if low_expression:
+            is_expressed = (_read_genes(table, columns) >= low_expression.level).mean(axis=1) >= low_expression.share
+            columns = columns[is_expressed | ~columns.isin(low_expression.genes)]
         names, probes = columns, np.ones(len(columns), np.intp)
         if gene_map is not None:
             pairs = sorted(((gene_map[column], column) for column in columns.tolist() if column in gene_map), key=str)

@@ -7,24 +7,37 @@ import numpy as np
 import pandas as pd
 from scipy.special import erfc
 
-from coxbench.models.estimator import DEFAULT_CLIP, CohortEstimator, one_blas_thread
+from coxbench.data.schema import Schema
+from coxbench.models.method import Method, one_blas_thread
+from coxbench.models.parameters import DEFAULT_CLIP
 
 
 def screen_genes(
     X: Any,
     y: Any,
     *,
+    schema: Schema | None = None,
     clinical: Sequence[Any] | None = None,
     covariates: str | None = None,
     ties: str = "breslow",
     clip: float = DEFAULT_CLIP,
 ) -> pd.DataFrame:
-    """Each gene's Cox score test, adjusted for the clinical columns unless `covariates` is `genomic`.
+    """Each gene's Cox score test, U² / (I_gg − I_gz I_zz⁻¹ I_zg), at the fit of the covariates z.
 
-    Returns a row a gene, in the order of `X`, with `chi_square`, `z` (positive where more is riskier) and `p`.
+    Parameters
+    ----------
+    X : pandas.DataFrame, shape = (n_patients, n_columns)
+    y : structured array, shape = (n_patients,)
+    schema, clinical, covariates, ties, clip
+        As for a method. With `covariates="genomic"` the tests are not adjusted.
+
+    Returns
+    -------
+    tests : pandas.DataFrame, shape = (n_genes, 3)
+        `chi_square`, `z` (positive where more is riskier) and `p`, in the order of `X`.
     """
     with one_blas_thread():
-        estimator = CohortEstimator(clinical=clinical, covariates=covariates, ties=ties, clip=clip)
+        estimator = Method(schema=schema, clinical=clinical, covariates=covariates, ties=ties, clip=clip)
         _, scaling, training = estimator.prepare(X, y)
         screen = training.whole.screen
     chi_square = screen.chi_square

@@ -1,40 +1,45 @@
 """A prepared training set, which hands out its folds."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from coxbench.cox.algebra import Floats, Indices
 from coxbench.cox.fold import Fold
 from coxbench.cox.genes import Genes
-from coxbench.cox.likelihood import RiskSets, risk_sets
-from coxbench.data.outcome import Outcome, strata_of
+from coxbench.cox.risk_sets import RiskSets, risk_sets
+from coxbench.data.outcome import Outcome, groups_of, strata_of
 from coxbench.errors import CoxbenchError
 from coxbench.models.folds import IndexPair, stratified_folds
 
 
+@dataclass(eq=False, repr=False)
 class Training:
-    """`z` (clinical variables × patients, standardised), `genes` and the outcome `y`.
+    """What a method learns from. Variables are in rows, and patients in columns.
 
-    Methods reach genes through `whole` and `fold(rows)`, so that the pathway step can give each fold its own.
+    z, z_names, covariates: the standardised clinical variables, their names, and the rows of each covariate.
+    genes, gene_names, gene_scales: the scaled genes, their names, and what each was divided by.
+    rebuild: where the genes have seen the outcome, as supergenes have, builds them anew from a fold's rows.
+        So methods reach genes through `whole` and `fold(rows)`.
     """
 
-    def __init__(
-        self,
-        z: Floats,
-        z_names: list[Any],
-        genes: Genes,
-        gene_names: Any,
-        y: Outcome,
-        ties: str,
-        gene_scales: Floats | None = None,
-    ) -> None:
-        self.gene_scales = np.ones(genes.count) if gene_scales is None else gene_scales  # what each was divided by
-        self.z, self.z_names, self.genes, self.gene_names = z, z_names, genes, gene_names
-        self.y, self.ties, self.events = y, ties, int(y["event"].sum())
-        strata = strata_of(y)
+    z: Floats
+    z_names: list[Any]
+    covariates: list[range]
+    genes: Genes
+    gene_names: pd.Index
+    gene_scales: Floats
+    y: Outcome
+    ties: str
+    rebuild: Callable[[Indices], Genes] | None = None
+
+    def __post_init__(self) -> None:
+        self.events, strata = int(self.y["event"].sum()), strata_of(self.y)
         self._strata = None if strata is None else np.unique(strata, return_inverse=True)[1]
         self._folds: dict[bytes, Fold] = {}
 
@@ -47,16 +52,19 @@ class Training:
 
     def fold(self, rows: Indices) -> Fold:
         if (key := rows.tobytes()) not in self._folds:
-            self._folds[key] = Fold(self.risk_sets(rows), self.z, self.genes_of(rows))
+            self._folds[key] = Fold(self.risk_sets(rows), self.z, self.rebuild(rows) if self.rebuild else self.genes)
         return self._folds[key]
 
-    def genes_of(self, rows: Indices) -> Genes:
-        return self.genes
-
-    def pairs(
-        self, cv: int | Iterable[IndexPair], seed: int, repeats: int = 1, within: Indices | None = None
-    ) -> list[IndexPair]:
+    def pairs(self, cv: Any, seed: int, repeats: int = 1, within: Indices | None = None) -> list[IndexPair]:
         """The (training, held-out) positions that `cv` stands for, among all rows or those `within`."""
+        if hasattr(cv, "get_n_splits"):  # scikit-learn's splitters, which stratify by the event
+            takes_groups = get_routing_for_object(cv).consumes("split", ["groups"])
+            if takes_groups and groups_of(self.y) is None:
+                raise CoxbenchError(
+                    f"{type(cv).__name__} needs groups: give them to make_outcome, or in dataset.group."
+                )
+            groups = {"groups": groups_of(self.y)} if takes_groups else {}
+            return self._checked(list(cv.split(self.z.T, self.y["event"], **groups)))
         if not isinstance(cv, int | np.integer):
             return self._checked(cv)
         if cv < 2:
@@ -74,7 +82,9 @@ class Training:
         except (TypeError, ValueError, IndexError):
             pairs = []
         if not pairs:
-            raise CoxbenchError("cv must be a number of folds, or a list of (training, held-out) row positions.")
+            raise CoxbenchError(
+                "cv must be a number of folds, a splitter, or a list of (training, held-out) row positions."
+            )
         if not all(len(kept) for kept, _ in pairs):
             raise CoxbenchError("Cross-validation needs at least two groups of patients in the training set.")
         return pairs

@@ -1,35 +1,20 @@
 """Keeps report.html and its files in step with the store."""
 
-import gc
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from coxbench.comparison.cohort_scores import CohortScores, by_cohort
+from coxbench.comparison.compare import Comparison, compare_cohorts
 from coxbench.errors import CoxbenchError, some
-from coxbench.report.comparison import Comparison, compare_cohorts
-from coxbench.report.scores import Scores, by_cohort
-from coxbench.study.identity import digest, framework_code
-from coxbench.study.results import Study
-from coxbench.study.store import Store
+from coxbench.study.keys import digest, framework_code
+from coxbench.study.store.folder import Store
+from coxbench.study.store.results import Study
 from coxbench.writing import write_files
 
 log = logging.getLogger("coxbench")
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Figures make so many objects that collecting garbage would scan the whole study again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @dataclass
@@ -42,15 +27,14 @@ class Report:
     def __post_init__(self) -> None:
         if self.study.results.empty:
             raise CoxbenchError("The study has no finished fit yet. Run its command again.")
-        self.cohorts: list[Scores] = by_cohort(self.study.results)
+        self.cohorts: list[CohortScores] = by_cohort(self.study)
         self.comparison: Comparison = compare_cohorts(self.cohorts, self.reference)
 
-    @_collector_paused()
     def write(self, *, force: bool = False) -> list[Path]:
         """Returns its files, report.html first. They are left as they are if nothing has changed."""
         output, store = self.study.output, Store(self.study.output)
         assert output
-        state = digest([self.study.fingerprint, self.reference, framework_code("report")])
+        state = digest([self.study.fingerprint, self.reference, framework_code("report", "comparison")])
         last: dict[str, Any] = {"state": None, "files": []} | (store.read("report") or {})
         earlier = [output / name for name in last["files"]]
         if not force and last["state"] == state and all(path.is_file() for path in earlier):
@@ -58,7 +42,7 @@ class Report:
         from coxbench.report.page import render_page  # late, since an unchanged study needs no matplotlib
 
         contents = render_page(self.study, self.cohorts, self.comparison, self.reference)
-        # The folder may hold the user's own figures too. Ours are on record or, if that is lost, named by the last page.
+        # The folder may hold the user's own figures too. Ours are on record, or else named by the last page.
         store.claim()
         page = (output / "report.html").read_text("utf-8", "replace") if (output / "report.html").exists() else ""
         ours = {"report.html", *last["files"]} | {name for name in contents if name.startswith("figures/runs/")}

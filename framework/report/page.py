@@ -12,22 +12,25 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from coxbench.data.export import as_csv
-from coxbench.report import about, accuracy, curves, pathways, selection, words
-from coxbench.report.comparison import Comparison
-from coxbench.report.runs import run_figures
-from coxbench.report.scores import Scores
+from coxbench.comparison import words
+from coxbench.comparison.cohort_scores import CohortScores
+from coxbench.comparison.compare import Comparison
+from coxbench.data.text.export import as_csv
+from coxbench.report.sections import about, accuracy, choices
+from coxbench.report.sections import over_time as curves
+from coxbench.report.sections import pathway_tables as pathways
+from coxbench.report.sections.run_figures import run_figures
 from coxbench.report.style import rendered, styled
 from coxbench.report.view import Exhibit, View
-from coxbench.study.results import Study
+from coxbench.study.store.results import Study
 
 Maker = Callable[[View], Iterator[Exhibit]]
 
 _OF_RESULTS: dict[str, list[Maker]] = {
     "Accuracy": [accuracy.gain, accuracy.deviance, accuracy.differences, accuracy.metrics, accuracy.cost],
     "Over time": [curves.auc_over_time, curves.roc, curves.calibration],
-    "Pathways": [pathways.contrasts, pathways.refit_tables, pathways.leading_sets, selection.pathway_stability],
-    "Choices": [selection.complexity, selection.gene_stability],
+    "Pathways": [pathways.contrasts, pathways.refit_tables, pathways.leading_sets, choices.pathway_stability],
+    "Choices": [choices.complexity, choices.gene_stability],
 }
 _OF_EVERY_COHORT: dict[str, list[Maker]] = {"Record": [about.failures, about.summary, about.settings]}
 _NUMERIC = re.compile(r"(< )?[-+]?[\d.,]+(e[-+]\d+)?%?( to \S+|/\d+ \(\d+%\))?|")
@@ -58,7 +61,9 @@ class _Shelf:
         }
 
 
-def render_page(study: Study, cohorts: list[Scores], comparison: Comparison, reference: str | None) -> dict[str, bytes]:
+def render_page(
+    study: Study, cohorts: list[CohortScores], comparison: Comparison, reference: str | None
+) -> dict[str, bytes]:
     """The content of every file, by its path in the study's folder, report.html first."""
     shelf = _Shelf({})
     by_name, chapters = {scores.name: scores for scores in cohorts}, []

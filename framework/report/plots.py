@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.cbook import boxplot_stats
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
@@ -47,40 +47,34 @@ def model_rows(
 
 
 def boxes(ax: Axes, rows: np.ndarray, values: Sequence[Any], colours: Sequence[str]) -> None:
-    """Tukey's box plots, in a handful of artists. Far outliers sit at the edge, so that they hide nothing."""
-    drawn = [
-        (row, finite, colour)
-        for row, found, colour in zip(rows, values, colours, strict=True)
-        if len(finite := np.asarray(found, dtype=float)[np.isfinite(np.asarray(found, dtype=float))])
-    ]
-    if not drawn:
-        return
-    shapes, whiskers, medians, outliers = [], [], [], []
-    for row, found, _ in drawn:
-        first, median, third = np.quantile(found, [0.25, 0.5, 0.75])
-        near = (found >= first - 1.5 * (third - first)) & (found <= third + 1.5 * (third - first))
-        shapes.append([(first, row - 0.3), (third, row - 0.3), (third, row + 0.3), (first, row + 0.3)])
-        low, high = found[near].min(initial=first), found[near].max(initial=third)
-        whiskers += [[(low, row), (first, row)], [(third, row), (high, row)]]
-        medians.append([(median, row - 0.3), (median, row + 0.3)])
-        outliers += [(value, row) for value in found[~near]]
-    edges = [colour for *_, colour in drawn]
-    ax.add_collection(PolyCollection(shapes, facecolors=[f"{edge}55" for edge in edges], edgecolors=edges, lw=0.8))
-    ax.add_collection(LineCollection(whiskers, colors=MUTED, linewidths=0.8))
-    ax.add_collection(LineCollection(medians, colors=INK, linewidths=1.8, zorder=3))
-    if outliers:
-        ends = np.array(whiskers)[:, :, 0]
-        _dots(ax, np.array(outliers), ends.min(), ends.max())
-    ax.autoscale_view(scaley=False)
-
-
-def _dots(ax: Axes, points: np.ndarray, low: float, high: float) -> None:
-    values, rows = points.T
-    reach = (high - low) / 2 if ax.get_xscale() == "linear" and high > low else np.inf
-    shown = np.clip(values, low - reach, high + reach)
-    for marker, chosen in ((".", shown == values), ("<", shown > values), (">", shown < values)):
-        if chosen.any():
-            ax.plot(shown[chosen], rows[chosen], marker, color=MUTED, markersize=4, markeredgewidth=0)
+    """Tukey's box plots. Far outliers sit at the edge, so that they hide nothing."""
+    stats = boxplot_stats(
+        [np.extract(np.isfinite(found), found) for found in (np.asarray(one, float) for one in values)]
+    )
+    style: dict[str, Any] = {
+        "medianprops": {"color": INK, "linewidth": 1.8},
+        "whiskerprops": {"color": MUTED, "linewidth": 0.8},
+    }
+    drawn = ax.bxp(
+        stats,
+        rows,
+        widths=0.6,
+        orientation="horizontal",
+        patch_artist=True,
+        showcaps=False,
+        showfliers=False,
+        manage_ticks=False,
+        **style,
+    )
+    for box, colour in zip(drawn["boxes"], colours, strict=True):
+        box.set(facecolor=f"{colour}55", edgecolor=colour, linewidth=0.8)
+    if outliers := [(value, row) for row, box in zip(rows, stats, strict=True) for value in box["fliers"]]:
+        found, places = np.array(outliers).T
+        low, high = np.nanmin([box["whislo"] for box in stats]), np.nanmax([box["whishi"] for box in stats])
+        reach = (high - low) / 2 if ax.get_xscale() == "linear" and high > low else np.inf
+        shown = np.clip(found, low - reach, high + reach)
+        for marker, chosen in ((".", shown == found), ("<", shown > found), (">", shown < found)):
+            ax.plot(shown[chosen], places[chosen], marker, color=MUTED, markersize=4, markeredgewidth=0)
 
 
 def box_table(table: pd.DataFrame) -> pd.DataFrame:

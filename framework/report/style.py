@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from coxbench.report.words import printable
+from coxbench.comparison.words import printable
 
 INK, MUTED, FAINT = "#1d2733", "#5b6775", "#d9dee4"
 # Okabe and Ito's colours, which stay apart under each kind of colour blindness. Markers repeat the distinction.

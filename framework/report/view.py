@@ -7,14 +7,12 @@ from functools import cached_property
 import pandas as pd
 from matplotlib.figure import Figure
 
-from coxbench import registry
-from coxbench.errors import CoxbenchError
-from coxbench.metrics import Prediction
-from coxbench.report.comparison import Comparison
-from coxbench.report.scores import Scores
+from coxbench.comparison.cohort_scores import CohortScores
+from coxbench.comparison.compare import Comparison
+from coxbench.metrics import Metric, Prediction, declared, metric_of
 from coxbench.report.style import PALETTE
-from coxbench.study.records import Fit
-from coxbench.study.results import CohortResults, ModelResults
+from coxbench.study.store.records import FitRecord
+from coxbench.study.store.results import CohortResults
 
 KINDS = ("clinical", "genomic", "combined")
 
@@ -38,7 +36,9 @@ class Exhibit:
 class View:
     """One cohort. `models` are those with a result, by label, in the order asked for within each kind."""
 
-    def __init__(self, cohort: CohortResults, scores: Scores, comparison: Comparison, reference: str | None) -> None:
+    def __init__(
+        self, cohort: CohortResults, scores: CohortScores, comparison: Comparison, reference: str | None
+    ) -> None:
         self.cohort, self.scores, self.reference = cohort, scores, scores.reference(reference)
         self.genes = comparison.genes[comparison.genes["dataset"] == cohort.name]
         self.differences = comparison.differences[comparison.differences["dataset"] == cohort.name]
@@ -46,7 +46,7 @@ class View:
         self.models = {model.label: model for model in ordered if model.label in scores.ranking}
         self.labels = list(self.models)
 
-    def fits(self, label: str) -> list[Fit]:
+    def fits(self, label: str) -> list[FitRecord]:
         return [fit for fit in self.models[label].fits.values() if fit.ok]
 
     @cached_property
@@ -58,7 +58,7 @@ class View:
         """As many as colours tell apart: the reference and its baseline, then the best. Controls stay grey."""
         baseline = self.reference and self.scores.models.at[self.reference, "baseline"]
         ranking = [label for label in self.scores.ranking.index if label in among]
-        plain = [label for label in ranking if not step_changes(self.models[label])]
+        plain = [label for label in ranking if not self.models[label].ablations]
         ranked = dict.fromkeys([self.reference, baseline, *(plain or ranking)])
         return [str(label) for label in ranked if label in among][: len(PALETTE)]
 
@@ -66,12 +66,15 @@ class View:
     def columns(self) -> dict[str, str]:
         """The metric behind each column of scores that has a value. Its plugin need not be installed any more."""
         found = dict.fromkeys(column for label in self.labels for fit in self.fits(label) for column in fit.scores)
-        names = sorted(self.cohort.metrics, key=len, reverse=True)
-        return {
-            column: next((name for name in names if f"{column.partition(' (')[0]}_".startswith(f"{name}_")), column)
-            for column in found
-            if column in self.scores
-        }
+        return {column: metric_of(column, self.cohort.metrics) or column for column in found if column in self.scores}
+
+    def traits(self, column: str) -> Metric:
+        return declared(self.columns[column])
+
+    @cached_property
+    def curves(self) -> list[str]:
+        """The metrics that are drawn over time."""
+        return [name for name in self.cohort.metrics if declared(name).display == "curve" and self.horizons(name)]
 
     def horizons(self, metric: str) -> dict[float, str]:
         """The columns of a metric that is taken at several times, by time."""
@@ -84,26 +87,9 @@ class View:
     @cached_property
     def horizon(self) -> float | None:
         """The time for what is shown at one time: five years if it is among the horizons, or else their middle."""
-        times = list(self.horizons("auc")) or self.cohort.horizons
+        times = list(self.horizons(self.curves[0])) if self.curves else self.cohort.horizons
         five_years = {"years": 5, "months": 60, "days": 5 * 365.25}.get(self.cohort.time_unit or "")
         return five_years if five_years in times else times[len(times) // 2] if times else None
 
     def when(self, time: float) -> str:
         return f"{time:g} {self.cohort.time_unit}" if self.cohort.time_unit else f"time {time:g}"
-
-
-def higher_is_better(metric: str) -> bool | None:
-    with suppress(CoxbenchError):
-        return registry.lookup("metric", metric).higher_is_better
-    return None
-
-
-def has_pathways(model: ModelResults) -> bool:
-    return "pathways" in model.settings or any(fit.pathways for fit in model.fits.values())
-
-
-def step_changes(model: ModelResults) -> set[str]:
-    """The settings that make a pathway model an ablation or a control."""
-    settings = {name.removeprefix("pathways."): value for name, value in model.settings.items()}
-    switches = {"shuffle": True, "screen_genes": False, "clusters": False, "threshold": 0}
-    return {name for name, value in switches.items() if settings.get(name) == value and has_pathways(model)}

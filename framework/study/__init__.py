@@ -1,3 +1,4 @@
-"""Splits, the runner, the result store and MLflow logging."""
+"""A study: many models on the same splits of each cohort, run once, stored and tracked."""
 
 DEFAULT_METHOD = "ridge"
+PLAIN_COX = "clinical"  # the baseline of every method that leaves the covariates unshrunk

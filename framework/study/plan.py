@@ -1,5 +1,6 @@
 """Settles what a study will do on one cohort, before anything is fitted."""
 
+import logging
 import platform
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,17 +12,19 @@ from typing import Any
 import numpy as np
 
 from coxbench import registry
-from coxbench.cox.likelihood import TIES
+from coxbench.cox.risk_sets import TIES
 from coxbench.data.cohort import Cohort
-from coxbench.data.source import Source, file_named
+from coxbench.data.provenance import Source, file_named
 from coxbench.errors import CoxbenchError
 from coxbench.metrics import Scorer
-from coxbench.study.freshness import file_digest
-from coxbench.study.identity import describe, digest, fitting_code, forget_code
-from coxbench.study.lineup import Model
-from coxbench.study.records import WHOLE_COHORT, CohortRecord, ModelRecord
+from coxbench.study.keys import describe, digest, fitting_code, forget_code
+from coxbench.study.model_request import NoCovariates, PlannedModel, Request, build_model, match_gene_sets
 from coxbench.study.scoring import Scoring
 from coxbench.study.splits import Design, choose_design, name_constant_covariates
+from coxbench.study.store.freshness import file_digest
+from coxbench.study.store.records import WHOLE_COHORT, CohortRecord, ModelRecord
+
+log = logging.getLogger("coxbench")
 
 _GENE_SETS = ("pathways", "gene_sets")  # the settings that may name their file
 _LIBRARIES = ("coxbench", "numpy", "scipy", "pandas", "numba", "scikit-learn", "scikit-survival", "optuna")
@@ -44,6 +47,16 @@ class Protocol:
         return (self.seed, self.train_size, self.ties) == (other.seed, other.train_size, other.ties)
 
 
+@dataclass(frozen=True)
+class Job:
+    """What one call, or one point of a sweep, asks of a cohort. `provenance` has its `command` and `config`."""
+
+    protocol: Protocol
+    requests: Sequence[Request]
+    provenance: dict[str, Any]
+    number: int = 0
+
+
 @dataclass
 class Plan:
     """A cohort in the order of its ids, its splits and metrics, and the models to fit: `estimators`, by key."""
@@ -56,8 +69,9 @@ class Plan:
     source: Source | None
     models: list[ModelRecord] = field(default_factory=list)
     estimators: dict[str, Any] = field(default_factory=dict)
+    asked_by: dict[str, int] = field(default_factory=dict)  # by key, the number of the first job that wants it
 
-    def add(self, model: Model, provenance: dict[str, Any]) -> ModelRecord:
+    def add(self, model: PlannedModel, job: Job) -> None:
         """Adds it once, however often it is asked for, unless under a second label of the user's own."""
         files = {
             path: file_digest(path)
@@ -74,19 +88,22 @@ class Plan:
             baseline_id=model.baseline.id if model.baseline else None,
             splits=self.splits,
             whole=model.whole,
-            code=digest([_shared_code(), describe(model.kind)]),
+            code=digest([_shared_code(), describe(type(model.estimator.core))]),
             position=[time.time(), len(self.models)],
-            provenance=provenance | {"versions": versions()},
+            citations=[list(citation) for citation in model.estimator.traits.citations],
+            on_genes=model.on_genes,
+            ablations=model.ablations,
+            provenance=job.provenance | {"versions": versions()},
         )
         if twin := next((other for other in self.models if other.id == model.id), None):
             is_second_label = model.named and all(other.label != model.label for other in self.models)
             if twin.key == record.key and not is_second_label:
                 twin.whole |= model.whole
-                return twin
+                return
             record.id = digest([model.id, model.label if model.named else record.key])
         self.models.append(record)
         self.estimators[record.key] = model.estimator
-        return record
+        self.asked_by.setdefault(record.key, job.number)
 
     @cached_property
     def _common_key(self) -> str:
@@ -99,6 +116,30 @@ class Plan:
             for split in range(WHOLE_COHORT if model.whole else 0, model.splits):
                 keys.setdefault(split, {})[model.key] = None
         return {split: list(keys[split]) for split in sorted(keys)}
+
+
+def plan_cohort(cohort: Cohort, jobs: Sequence[Job]) -> list[Plan]:
+    """A plan for each way of splitting. Every combined model brings its baseline without genes."""
+    plans: dict[str, Plan] = {}
+    asked: list[tuple[Plan, PlannedModel, Job]] = []
+    skipped: list[CoxbenchError] = []
+    for job in jobs:
+        if (key := repr(replace(job.protocol, metrics=None, metric_options={}, horizons=None))) not in plans:
+            alike = (other.protocol for other in jobs if job.protocol.shares_splits(other.protocol))
+            plans[key] = make_plan(cohort, job.protocol, *alike)
+        for request in job.requests:
+            try:
+                asked.append((plans[key], build_model(request, cohort), job))
+            except NoCovariates as error:
+                skipped.append(error)
+    if not asked:
+        raise skipped[0] if skipped else CoxbenchError("A study needs at least one method.")
+    if skipped:
+        log.info("%s has no clinical covariates, so the models that need them are skipped.", cohort.name)
+    match_gene_sets([model.estimator for _, model, _ in asked], cohort)
+    for plan, model, job in asked + [(plan, model.baseline, job) for plan, model, job in asked if model.baseline]:
+        plan.add(model, job)
+    return [plan for plan in plans.values() if plan.models]
 
 
 def make_plan(cohort: Cohort, protocol: Protocol, *others: Protocol) -> Plan:

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from coxbench.data.outcome import Outcome, strata_of
 from coxbench.errors import CoxbenchError, Undefined
 from coxbench.metrics import Prediction, Scorer
-from coxbench.metrics.scoring import columns_of
-from coxbench.study.identity import brief, describe, digest, framework_code
-from coxbench.study.records import WHOLE_COHORT, Fit
+from coxbench.metrics.scorer import columns_of
+from coxbench.study.keys import brief, describe, digest, framework_code
+from coxbench.study.store.records import WHOLE_COHORT, FitRecord
 
 
-def prediction_of(fit: Fit, y: Outcome) -> Prediction:
+def prediction_of(fit: FitRecord, y: Outcome) -> Prediction:
     """What a fit predicted for its test patients. `y` is the whole cohort's, in the order of its ids."""
     test, risk = y[fit.test_rows], np.array(fit.risk)
 
@@ -43,10 +43,10 @@ class Scoring:
         self._guarded = {name: partial(_guarded, function) for name, function in functions.items()}
         self.version = digest([describe([functions, self._ways]), framework_code("metrics")])
 
-    def is_due(self, fit: Fit) -> bool:
+    def is_due(self, fit: FitRecord) -> bool:
         return fit.ok and fit.split != WHOLE_COHORT and fit.scoring != self.version
 
-    def score(self, fit: Fit) -> None:
+    def score(self, fit: FitRecord) -> None:
         prediction, fit.scores, fit.undefined = prediction_of(fit, self.y), {}, {}
         for name, ways in self._ways.items():
             for options in ways:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from coxbench.data.cohort import Cohort
 from coxbench.data.outcome import Outcome, groups_of
 from coxbench.errors import CoxbenchError
-from coxbench.study.records import WHOLE_COHORT
+from coxbench.study.store.records import WHOLE_COHORT
 
 log = logging.getLogger("coxbench")
 

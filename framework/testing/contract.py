@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from coxbench.data.cohort import Cohort
 from coxbench.errors import CoxbenchError, Declined, suggest
-from coxbench.study.api import run_study
+from coxbench.runner import run_study
 
 
 class Result(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from coxbench.data.cohort import Cohort, load_dataset
 from coxbench.errors import CoxbenchError, some
-from coxbench.models.base import make_method
+from coxbench.models.factory import make_method
 from coxbench.testing.contract import Contract, require, require_same_in_worker
 
 

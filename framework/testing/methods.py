@@ -14,10 +14,11 @@ from coxbench.cox.algebra import Floats
 from coxbench.data.outcome import Outcome
 from coxbench.errors import Declined
 from coxbench.metrics import score
-from coxbench.models.adapter import Adapter
-from coxbench.models.base import Method, as_method, make_method
+from coxbench.models.factory import as_method, make_method
 from coxbench.models.folds import stratified_folds
-from coxbench.models.foreign import Columns, inputs
+from coxbench.models.foreign.adapter import Adapter
+from coxbench.models.foreign.exchange import Columns, inputs
+from coxbench.models.method import Method
 from coxbench.testing.contract import Contract, agree, require, require_same_in_worker
 from coxbench.testing.simulation import simulated_cohort
 
@@ -65,12 +66,12 @@ class MethodContract(Contract):
             raise AssertionError(f"It declined the simulated cohort, so it cannot be checked. {reason}") from None
 
     def check_genes_alone(self) -> None:
-        if not self.method.uses_genes:
+        if not self.method.traits.uses_genes:
             raise Declined("It uses no genes.")
         self._require_sign(self._fit(self.X, self.y, covariates="genomic").predict(self.X_test))
 
     def check_without_genes(self) -> None:
-        if not self.method.shrinks_clinical:
+        if not self.method.traits.shrinks_clinical:
             raise Declined("Its gene-free baseline is the method 'clinical'.")
         try:
             self._fit(self.X, self.y, covariates="clinical").predict(self.X_test)

@@ -14,7 +14,7 @@ from coxbench.cox.baseline import Baseline
 from coxbench.data.outcome import Outcome
 from coxbench.errors import CoxbenchError, Declined, Undefined
 from coxbench.metrics import Metric, Prediction
-from coxbench.models.base import make_method
+from coxbench.models.factory import make_method
 from coxbench.testing.contract import Contract, agree, require, require_same_in_worker
 from coxbench.testing.simulation import simulated_cohort
 

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from coxbench import Cohort
-from coxbench.data.downloads import fetch, sha256
-from coxbench.data.published import published_cohort
-from coxbench.data.survset import survset_genes
+from coxbench.extend import fetch, published_cohort, sha256, survset_genes
 
 URL = "https://raw.githubusercontent.com/cran/dynpred/8cb061ebbbf6ad336f2f603a3769802819069af2/data/nki.RData"
 CHECK = sha256("98ce899ff02d376bc0a63fd000cc899f23490f69d8daf20504acd230f6146ecf")

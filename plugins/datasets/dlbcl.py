@@ -5,9 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from coxbench import Cohort
-from coxbench.data.downloads import fetch, sha256
-from coxbench.data.published import published_cohort
-from coxbench.data.survset import survset_genes
+from coxbench.extend import fetch, published_cohort, sha256, survset_genes
 
 URL = "https://raw.githubusercontent.com/AthomsG/AM/b6f317016cbc3ff562c8efa8a341b7e51d55e0c4/datasets/patients.csv"
 CHECK = sha256("68e621a12fdac0ef0375ee5b5f4d002a647416bd1f065d412a559211ebe05b1a")

@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from coxbench import Cohort
-from coxbench.data.choices import Choices, Names, Recipe
-from coxbench.data.files import File, read_tables
-from coxbench.data.tables import read_table
+from coxbench.extend import Choices, File, Names, Recipe, read_table, read_tables
 
 
 def files(
@@ -36,6 +34,7 @@ def files(
     group: str | None = None,
     split: str | None = None,
     test_value: object = None,
+    where: Mapping[str, object] | None = None,
     recipe: Recipe | None = None,
 ) -> Cohort:
     """Your own expression and clinical tables, joined by patient id.
@@ -47,7 +46,7 @@ def files(
         del options[not_a_choice]
     return Cohort.from_frames(
         *read_tables(expression, clinical, Choices.of(options)),
-        gene_map=read_table(gene_map) if gene_map else None,
+        gene_map=read_table(gene_map).frame if gene_map else None,
         name=str(name or Path(str(expression).removesuffix(".gz")).stem),
         **options,
     )

@@ -3,9 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from coxbench import Cohort, CoxbenchError
-from coxbench.data.choices import Names, Recipe
-from coxbench.data.geo import geo_cohort
-from coxbench.data.geo_sources import Source
+from coxbench.extend import Names, Recipe, Source, geo_cohort
 
 
 def geo(
@@ -32,6 +30,7 @@ def geo(
     group: str | None = None,
     split: str | None = None,
     test_value: object = None,
+    where: Mapping[str, object] | None = None,
     recipe: Recipe | None = None,
 ) -> Cohort:
     """A GEO series, by accession or from its series matrix file.

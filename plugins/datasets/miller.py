@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from coxbench import Cohort
-from coxbench.data.choices import listed
-from coxbench.data.geo import geo_cohort
+from coxbench.extend import geo_cohort, listed
 
 SHORT_NAMES = {
     "age": "age at diagnosis",

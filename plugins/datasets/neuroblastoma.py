@@ -5,9 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from coxbench import Cohort, CoxbenchError
-from coxbench.data.downloads import fetch, git_blob
-from coxbench.data.published import published_cohort
-from coxbench.errors import some
+from coxbench.extend import fetch, git_blob, published_cohort, some
 
 FILE = "NB2004_clin_and_genes_neuroblastoma_noTies.txt"
 URL = (

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 
 from coxbench import Cohort, CoxbenchError
-from coxbench.data.published import published_cohort
-from coxbench.data.survset import EXPRESSION_SETS, read_survset
-from coxbench.data.units import time_factor
+from coxbench.extend import EXPRESSION_SETS, published_cohort, read_survset, time_factor
 
 
 def survset(*, name: str | None = None, covariates: Sequence[str] | None = None) -> Cohort:

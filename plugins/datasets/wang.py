@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from coxbench import Cohort, make_outcome
-from coxbench.data.geo import geo_cohort
+from coxbench.extend import geo_cohort
 
 
 def wang(*, covariates: Sequence[str] = ("er",)) -> Cohort:

@@ -1,28 +1,46 @@
 """Built-in methods, registered as strings so that listing them imports none."""
 
 from coxbench import hookimpl
-from coxbench.hookspecs import Register
+from coxbench.extend import Register
 
-_METHODS: dict[str, str] = {
-    "clinical": "Clinical",
-    "univariate": "Univariate",
-    "pcr": "PCR",
-    "spcr": "SupervisedPCR",
-    "pls": "PLS",
-    "spls": "SupervisedPLS",
-    "ridge": "Ridge",
-    "lasso": "Lasso",
-    "spca": "SupervisedPCA",
-    "pathway_spca": "PathwaySPCA",
-    "pathway_lasso": "PathwayLasso",
-    "elastic_net": "ElasticNet",
-    "forest": "Forest",
-    "boosting": "Boosting",
-    "bayes_ridge": "BayesRidge",
+_METHODS = {
+    "clinical": ("clinical:Clinical", "Ordinary Cox regression on the clinical covariates alone."),
+    "univariate": (
+        "univariate:Univariate",
+        "Cox regression on the genes with the best score tests, adjusted for the clinical covariates.",
+    ),
+    "pcr": ("pcr:PCR", "Cox regression on the first principal components of the genes."),
+    "spcr": ("spcr:SupervisedPCR", "Principal components regression on the genes with the best adjusted score tests."),
+    "pls": ("pls:PLS", "Cox regression on the gene components that covary most with the clinical model's residuals."),
+    "spls": ("spls:SupervisedPLS", "Partial least squares on the genes with the best adjusted score tests."),
+    "ridge": ("ridge:Ridge", "Shrinks all gene weights: maximises l − (penalty/2)‖β‖²."),
+    "lasso": ("lasso:Lasso", "Selects and shrinks genes: minimises −l/n + penalty·‖β‖₁."),
+    "spca": (
+        "spca:SupervisedPCA",
+        "Cox regression on the leading components of the genes whose moderated score passes a threshold.",
+    ),
+    "pathway_spca": ("pathway_spca:PathwaySPCA", "Supervised PCA on supergenes, one for each gene set."),
+    "pathway_lasso": ("pathway_lasso:PathwayLasso", "The lasso on supergenes, one for each gene set."),
+    "elastic_net": (
+        "elastic_net:ElasticNet",
+        "The lasso mixed with ridge, so that correlated genes are kept together.",
+    ),
+    "forest": (
+        "forest:Forest",
+        "scikit-survival's random survival forest, on the covariates and the best screened genes.",
+    ),
+    "boosting": (
+        "boosting:Boosting",
+        "scikit-survival's gradient-boosted trees, on the covariates and the best screened genes.",
+    ),
+    "bayes_ridge": (
+        "bayes_ridge:BayesRidge",
+        "Averages linear Cox models by their marginal likelihood, and shrinks the clinical effects too.",
+    ),
 }
 
 
 @hookimpl
 def register_methods(register: Register) -> None:
-    for name, attribute in _METHODS.items():
-        register(name, f"{__name__}.{name}:{attribute}")
+    for name, (place, about) in _METHODS.items():
+        register(name, f"{__name__}.{place}", about)

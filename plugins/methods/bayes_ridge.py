@@ -4,15 +4,22 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from coxbench.cox.algebra import Floats
-from coxbench.cox.averaging import Average, average
-from coxbench.cox.fold import Fit, Fold
-from coxbench.cox.genes import Genes
-from coxbench.cox.priors import ClinicalPrior
-from coxbench.models.base import Method
-from coxbench.models.model import Learned, Linear
-from coxbench.models.training import Training
-from coxbench.models.tuning import CrossValidatedLikelihood, judge
+from coxbench.extend import (
+    Average,
+    ClinicalPrior,
+    CrossValidatedLikelihood,
+    Floats,
+    Fold,
+    FoldFit,
+    Genes,
+    Learned,
+    Linear,
+    Method,
+    Training,
+    Traits,
+    average,
+    judge,
+)
 
 _TRUSTS = np.linspace(0, 1, 21)
 
@@ -24,16 +31,16 @@ class BayesRidge(Method):
     `cv` and `random_state` matter only behind the pathway step.
     """
 
-    shrinks_clinical = True
+    traits = Traits(shrinks_clinical=True)
 
     def learn(self, training: Training) -> Learned:
-        clinical, whole = ClinicalPrior(training.z, training.z_names), training.whole
+        clinical, whole = ClinicalPrior(training.z, training.covariates), training.whole
         fit = average(whole.sets, clinical, training.genes, training.gene_scales)
         members = pd.DataFrame(fit.members)
         members["probability"] = probability = softmax(members.pop("log_weight").to_numpy())
         complexity = {name: float(probability @ members[name]) for name in ("gene_variance", "single_genes")}
         predictor = Linear(fit.gamma, fit.beta)
-        if training.genes_of(whole.rows) is not training.genes:
+        if training.rebuild:
             complexity["trust"] = trust = self._trust(training, clinical)
             predictor = _blend(_without_genes(whole, clinical), fit, trust)
         ranked = members.sort_values("probability", ascending=False, ignore_index=True)
@@ -65,5 +72,5 @@ def _blend(gamma: Floats, with_genes: Average, trust: float) -> Linear:
     return Linear(gamma + trust * (with_genes.gamma - gamma), trust * with_genes.beta)
 
 
-def _as_fit(model: Linear, fold: Fold) -> Fit:
-    return Fit(model(fold.z, fold.genes.values), model.gamma, lambda: model.beta, separation=False)
+def _as_fit(model: Linear, fold: Fold) -> FoldFit:
+    return FoldFit(model(fold.z, fold.genes.values), model.gamma, lambda: model.beta, separation=False)

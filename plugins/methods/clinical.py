@@ -1,14 +1,12 @@
 """The model to beat."""
 
-from coxbench.models.base import Method
-from coxbench.models.model import Learned, Linear
-from coxbench.models.training import Training
+from coxbench.extend import Learned, Linear, Method, Training, Traits
 
 
 class Clinical(Method):
     """Ordinary Cox regression on the clinical covariates alone."""
 
-    uses_genes = False
+    traits = Traits(uses_genes=False)
 
     def learn(self, training: Training) -> Learned:
         fit = training.whole.fit_without_genes()

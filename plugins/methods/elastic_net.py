@@ -5,13 +5,7 @@ from dataclasses import replace
 from numbers import Real
 
 from coxbench import CoxbenchError
-from coxbench.cox.fold import Fold
-from coxbench.cox.lasso import LassoPath
-from coxbench.models.estimator import parameters
-from coxbench.models.model import Learned
-from coxbench.models.path_method import solver_tolerance
-from coxbench.models.training import Training
-from coxbench.models.tuning import Axis, Path
+from coxbench.extend import Axis, Fold, LassoPath, Learned, ModelPath, Training, parameters, solver_tolerance
 from coxbench.plugins.methods.lasso import Lasso
 
 
@@ -36,5 +30,5 @@ class ElasticNet(Lasso):
         values, extension = ([value / self.l1_ratio for value in part] for part in (axis.values, axis.extension))
         return [replace(axis, values=values, extension=extension)]
 
-    def path(self, folds: Sequence[Fold], final: bool) -> Path:
+    def path(self, folds: Sequence[Fold], final: bool) -> ModelPath:
         return LassoPath(folds, solver_tolerance(final), l1_ratio=self.l1_ratio)

@@ -5,12 +5,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from coxbench.cox.fold import Fold
-from coxbench.cox.lasso import LassoPath, largest_penalty
-from coxbench.models.estimator import parameters
-from coxbench.models.path_method import Amount, PathMethod, solver_tolerance
-from coxbench.models.training import Training
-from coxbench.models.tuning import Axis, Complexity, Path
+from coxbench.extend import (
+    Amount,
+    Axis,
+    Fold,
+    Kind,
+    LassoPath,
+    ModelPath,
+    PathMethod,
+    Training,
+    largest_penalty,
+    parameters,
+    solver_tolerance,
+)
 
 
 @parameters
@@ -24,12 +31,12 @@ class Lasso(PathMethod):
     penalty: Amount = None
     stop_early: bool = True
 
-    no_genes: ClassVar[Complexity] = {"penalty": np.inf}
+    complexities: ClassVar[dict[str, Kind]] = {"penalty": Kind.PENALTY}
 
     def axes(self, training: Training) -> list[Axis]:
         largest = max(largest_penalty(training.whole), 1e-12)
         penalties = (largest * 0.05 ** (np.arange(100) / 49)).tolist()
         return [Axis("penalty", penalties[:50], penalties[50:], smooth=self.stop_early)]
 
-    def path(self, folds: Sequence[Fold], final: bool) -> Path:
+    def path(self, folds: Sequence[Fold], final: bool) -> ModelPath:
         return LassoPath(folds, solver_tolerance(final))

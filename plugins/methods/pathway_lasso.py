@@ -1,10 +1,10 @@
 """The lasso on pathways (Chen and Wang 2009)."""
 
-from coxbench.models.estimator import parameters
-from coxbench.models.pathways import PathwayMethod
+from coxbench import PathwayModel
 from coxbench.plugins.methods.lasso import Lasso
 
 
-@parameters
-class PathwayLasso(PathwayMethod, Lasso):
+class PathwayLasso(PathwayModel):
     """The lasso on supergenes, one for each gene set."""
+
+    preset = Lasso

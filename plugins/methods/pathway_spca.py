@@ -1,10 +1,10 @@
 """Supervised PCA on pathways (Chen and Wang 2009)."""
 
-from coxbench.models.estimator import parameters
-from coxbench.models.pathways import PathwayMethod
+from coxbench import PathwayModel
 from coxbench.plugins.methods.spca import SupervisedPCA
 
 
-@parameters
-class PathwaySPCA(PathwayMethod, SupervisedPCA):
+class PathwaySPCA(PathwayModel):
     """Supervised PCA on supergenes, one for each gene set."""
+
+    preset = SupervisedPCA

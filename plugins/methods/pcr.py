@@ -5,12 +5,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from coxbench.cox.components import NestedPCA
-from coxbench.cox.fold import Fold
-from coxbench.models.estimator import parameters
-from coxbench.models.path_method import ComponentPath, Count, PathMethod, count_axis
-from coxbench.models.training import Training
-from coxbench.models.tuning import Axis, Complexity, Path
+from coxbench.extend import (
+    Axis,
+    ComponentPath,
+    Count,
+    Fold,
+    Kind,
+    ModelPath,
+    NestedPCA,
+    PathMethod,
+    Training,
+    count_axis,
+    parameters,
+)
 
 
 @parameters
@@ -22,11 +29,11 @@ class PCR(PathMethod):
 
     n_components: Count = None
 
-    no_genes: ClassVar[Complexity] = {"n_components": 0}
+    complexities: ClassVar[dict[str, Kind]] = {"n_components": Kind.COUNT}
 
     def axes(self, training: Training) -> list[Axis]:
         return [count_axis("n_components", 20, training)]
 
-    def path(self, folds: Sequence[Fold], final: bool) -> Path:
+    def path(self, folds: Sequence[Fold], final: bool) -> ModelPath:
         every_gene = np.arange(folds[0].genes.count)
         return ComponentPath(folds, lambda fold: NestedPCA(fold, every_gene).components, batch=20)

@@ -5,12 +5,18 @@ from typing import ClassVar
 
 import numpy as np
 
-from coxbench.cox.fold import Fold
-from coxbench.cox.ridge import RidgePath
-from coxbench.models.estimator import parameters
-from coxbench.models.path_method import Amount, PathMethod, solver_tolerance
-from coxbench.models.training import Training
-from coxbench.models.tuning import Axis, Complexity, Path
+from coxbench.extend import (
+    Amount,
+    Axis,
+    Fold,
+    Kind,
+    ModelPath,
+    PathMethod,
+    RidgePath,
+    Training,
+    parameters,
+    solver_tolerance,
+)
 
 
 @parameters
@@ -22,7 +28,7 @@ class Ridge(PathMethod):
 
     penalty: Amount = None
 
-    no_genes: ClassVar[Complexity] = {"penalty": np.inf}
+    complexities: ClassVar[dict[str, Kind]] = {"penalty": Kind.PENALTY}
 
     def axes(self, training: Training) -> list[Axis]:
         # At this penalty the genes have about one degree of freedom.
@@ -30,5 +36,5 @@ class Ridge(PathMethod):
         penalties = (3 * information * 1e-4 ** (np.arange(50) / 29)).tolist()
         return [Axis("penalty", penalties[:30], penalties[30:], smooth=True)]
 
-    def path(self, folds: Sequence[Fold], final: bool) -> Path:
+    def path(self, folds: Sequence[Fold], final: bool) -> ModelPath:
         return RidgePath(folds, solver_tolerance(final))

@@ -1,29 +1,37 @@
 """Supervised principal components (Bair and Tibshirani 2004), as R's superpc runs them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from coxbench.cox.components import Components, NestedPCA
-from coxbench.cox.fold import Fit, Fold
-from coxbench.cox.supervised import (
+from coxbench import CoxbenchError
+from coxbench.extend import (
+    BAIR,
     FEWEST_GENES,
     HELD_OUT_FOLDS,
     REPEATS,
+    Amount,
+    Axis,
+    Components,
+    Criterion,
+    Fold,
+    FoldFit,
     HeldOut,
+    IndexPair,
+    Kind,
+    Learned,
+    ModelPath,
+    NestedPCA,
+    PathMethod,
+    Training,
+    Traits,
     count_above,
     moderated_scores,
+    parameters,
     threshold_grid,
 )
-from coxbench.errors import CoxbenchError
-from coxbench.models.estimator import parameters
-from coxbench.models.folds import IndexPair
-from coxbench.models.model import Learned
-from coxbench.models.path_method import Amount, PathMethod
-from coxbench.models.training import Training
-from coxbench.models.tuning import Axis, Complexity, Criterion, Path
 
 _TOP_GENES = 5  # kept by the highest threshold
 _PAPER_COMPONENTS = 3  # Chen and Wang refit three on the test rows
@@ -41,11 +49,11 @@ class SupervisedPCA(PathMethod):
 
     threshold: Amount = None
     n_components: int = 1
-    cv: int | Iterable[IndexPair] = HELD_OUT_FOLDS
+    cv: Any = HELD_OUT_FOLDS
     repeats: int = REPEATS
 
-    own_folds = True
-    no_genes: ClassVar[Complexity] = {"threshold": np.inf}
+    traits = Traits(own_folds=True, ablations={"threshold": 0}, citations=(BAIR,))
+    complexities: ClassVar[dict[str, Kind]] = {"threshold": Kind.THRESHOLD}
 
     def axes(self, training: Training) -> list[Axis]:
         strengths = np.abs(moderated_scores(*training.whole.screen))
@@ -55,7 +63,7 @@ class SupervisedPCA(PathMethod):
     def criterion(self, training: Training) -> Criterion:
         return _RefittedStatistic(training, training.pairs(self.cv, self.seed, self.repeats))
 
-    def path(self, folds: Sequence[Fold], final: bool) -> Path:
+    def path(self, folds: Sequence[Fold], final: bool) -> ModelPath:
         screened = [_Screened(fold) for fold in folds]
         if final:
             return lambda threshold: [genes.fit(threshold, self.n_components) for genes in screened]
@@ -67,14 +75,18 @@ class SupervisedPCA(PathMethod):
         learned = super().learn(training)
         if self.threshold is None and np.isinf(learned.complexity["threshold"]):
             # Scores grow with the rows. When all genes are strong, no fold reaches even the lowest threshold.
-            learned = replace(PathMethod.learn(replace(self, threshold=0.0), training), details=learned.details)
+            learned = replace(
+                PathMethod.learn(replace(self, threshold=0.0), training),
+                cv_results=learned.cv_results,
+                trials=learned.trials,
+            )
         loadings, scores = np.zeros((0, training.genes.count)), np.zeros(training.genes.count)
         if training.genes.count:
             screened = _Screened(training.whole)
             scores = screened.scores
             if found := screened.components(learned.complexity["threshold"], _PAPER_COMPONENTS, 1):
                 loadings = np.array([found.gene_weights(unit) for unit in np.eye(len(found.scores))])
-        details = {**learned.details, "scores": scores, "n_components": self.n_components}
+        details = {"scores": scores, "n_components": self.n_components}
         return replace(learned, loadings=loadings, details=details)
 
 
@@ -88,16 +100,16 @@ class _Screened:
         passing = count_above(self._strengths, threshold)
         return self._pca.components(passing, count) if passing >= fewest else None
 
-    def fit(self, threshold: float, count: int) -> Fit | None:
+    def fit(self, threshold: float, count: int) -> FoldFit | None:
         found = self.components(threshold, count, 1)
         return found.fit(self._fold, count) if found else None
 
-    def first_component(self, threshold: float) -> Fit | None:
+    def first_component(self, threshold: float) -> FoldFit | None:
         """With a coefficient of 1 and no clinical part, since the held-out rows refit both."""
         found = self.components(threshold, 1, min(FEWEST_GENES, self._fold.genes.count))
         if not found or not len(found.scores):
             return None
-        return Fit(found.scores[0], np.zeros(len(self._fold.z)), lambda: found.gene_weights(np.ones(1)), False)
+        return FoldFit(found.scores[0], np.zeros(len(self._fold.z)), lambda: found.gene_weights(np.ones(1)), False)
 
 
 class _RefittedStatistic:
@@ -105,7 +117,7 @@ class _RefittedStatistic:
         self.folds, self._z = [training.fold(kept) for kept, _ in pairs], training.z
         self._held_out = [HeldOut(training.risk_sets(rows, "efron"), training.z) for _, rows in pairs]
 
-    def score(self, index: int, fit: Fit) -> float:
+    def score(self, index: int, fit: FoldFit) -> float:
         return self._held_out[index].likelihood_ratio(fit.eta - fit.gamma @ self._z)
 
     def pool(self, scores: Sequence[float]) -> float:

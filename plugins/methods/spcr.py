@@ -3,12 +3,20 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from coxbench.cox.components import NestedPCA
-from coxbench.cox.fold import Fold
-from coxbench.models.estimator import parameters
-from coxbench.models.path_method import ComponentPath, Count, PathMethod, count_axis, share_axis
-from coxbench.models.training import Training
-from coxbench.models.tuning import Axis, Complexity, Path
+from coxbench.extend import (
+    Axis,
+    ComponentPath,
+    Count,
+    Fold,
+    Kind,
+    ModelPath,
+    NestedPCA,
+    PathMethod,
+    Training,
+    count_axis,
+    parameters,
+    share_axis,
+)
 
 
 @parameters
@@ -22,10 +30,10 @@ class SupervisedPCR(PathMethod):
     n_genes: Count = None
     n_components: Count = None
 
-    no_genes: ClassVar[Complexity] = {"n_genes": 0, "n_components": 0}
+    complexities: ClassVar[dict[str, Kind]] = {"n_genes": Kind.COUNT, "n_components": Kind.COUNT}
 
     def axes(self, training: Training) -> list[Axis]:
         return [share_axis(training), count_axis("n_components", 10, training)]
 
-    def path(self, folds: Sequence[Fold], final: bool) -> Path:
+    def path(self, folds: Sequence[Fold], final: bool) -> ModelPath:
         return ComponentPath(folds, lambda fold: NestedPCA(fold, fold.ranking).components, batch=10)

@@ -3,12 +3,19 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from coxbench.cox.algebra import scatter
-from coxbench.cox.fold import Fit, Fold
-from coxbench.models.estimator import parameters
-from coxbench.models.path_method import Count, PathMethod, count_axis
-from coxbench.models.training import Training
-from coxbench.models.tuning import Axis, Complexity, Path
+from coxbench.extend import (
+    Axis,
+    Count,
+    Fold,
+    FoldFit,
+    Kind,
+    ModelPath,
+    PathMethod,
+    Training,
+    count_axis,
+    parameters,
+    scatter,
+)
 
 
 @parameters
@@ -20,15 +27,15 @@ class Univariate(PathMethod):
 
     n_genes: Count = None
 
-    no_genes: ClassVar[Complexity] = {"n_genes": 0}
+    complexities: ClassVar[dict[str, Kind]] = {"n_genes": Kind.COUNT}
 
     def axes(self, training: Training) -> list[Axis]:
         return [count_axis("n_genes", 20, training)]
 
-    def path(self, folds: Sequence[Fold], final: bool) -> Path:
+    def path(self, folds: Sequence[Fold], final: bool) -> ModelPath:
         return lambda n_genes: [_fit_best(fold, n_genes) for fold in folds]
 
 
-def _fit_best(fold: Fold, n_genes: int) -> Fit:
+def _fit_best(fold: Fold, n_genes: int) -> FoldFit:
     best = fold.ranking[:n_genes]
     return fold.fit_with(fold.genes.values[best], lambda coef: scatter(best, coef, fold.genes.count))

@@ -2,10 +2,18 @@
 
 import numpy as np
 
-from coxbench.metrics import Metric, Prediction, Value, roc_curves
-from coxbench.metrics.curves import censoring_by_stratum, inverse, weighted_mean
-from coxbench.metrics.horizons import Horizons, at_horizons
-from coxbench.metrics.prediction import Floats
+from coxbench import Metric, Prediction
+from coxbench.extend import (
+    Citation,
+    Floats,
+    Horizons,
+    Value,
+    at_horizons,
+    censoring_by_stratum,
+    inverse,
+    roc_curves,
+    weighted_mean,
+)
 from coxbench.plugins.metrics.concordance import tie_bounds
 
 
@@ -41,5 +49,10 @@ def _weighted_auc(prediction: Prediction, times: Floats) -> Floats:
     return weighted_mean(areas, pairs)
 
 
-AUC = Metric(auc, higher_is_better=True)
-AUC_IPCW = Metric(auc_ipcw, higher_is_better=True)
+_HEAGERTY = Citation(
+    "AUC(t) is the nearest-neighbour estimate",
+    "Heagerty PJ, Lumley T, Pepe MS (2000). Time-dependent ROC curves for censored survival data and a diagnostic "
+    "marker. Biometrics 56:337–344.",
+)
+AUC = Metric(auc, higher_is_better=True, display="curve", title="AUC(t)", roc=roc_curves, method=_HEAGERTY)
+AUC_IPCW = Metric(auc_ipcw, higher_is_better=True, display="curve", title="AUC(t)")

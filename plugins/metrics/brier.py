@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from coxbench import CoxbenchError, Undefined
-from coxbench.metrics import Metric, Prediction
-from coxbench.metrics.curves import censoring_by_stratum, inverse, weighted_mean
-from coxbench.metrics.horizons import Horizons, chosen_times
+from coxbench import CoxbenchError, Metric, Prediction, Undefined
+from coxbench.extend import Horizons, censoring_by_stratum, chosen_times, inverse, weighted_mean
 
 
 def brier(prediction: Prediction, *, time: float | None = None, times: Horizons | None = None) -> float:

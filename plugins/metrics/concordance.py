@@ -6,11 +6,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from coxbench import Undefined
-from coxbench.metrics import Metric, Prediction
-from coxbench.metrics.curves import censoring_by_stratum, inverse
-from coxbench.metrics.horizons import Horizons, chosen_times
-from coxbench.metrics.prediction import Floats, rows_by_stratum
+from coxbench import Metric, Prediction, Undefined
+from coxbench.extend import Floats, Horizons, censoring_by_stratum, chosen_times, inverse
 
 Integers = NDArray[np.intp]
 
@@ -19,8 +16,7 @@ TIED_WITHIN = 1e-8  # scikit-survival's tolerance
 
 def cindex(prediction: Prediction) -> float:
     """Harrell's concordance index."""
-    strata = rows_by_stratum(prediction.y).values()
-    return _concordance(prediction, ((rows, np.ones(len(rows))) for rows in strata))
+    return _concordance(prediction, ((rows, np.ones(len(rows))) for rows in prediction.strata))
 
 
 def uno_c(prediction: Prediction, *, time: float | None = None, times: Horizons | None = None) -> float:
@@ -39,16 +35,13 @@ def tie_bounds(ranked: Floats, risk: Floats) -> tuple[Integers, Integers]:
     return ranked.searchsorted(risk - TIED_WITHIN), ranked.searchsorted(risk + TIED_WITHIN, side="right")
 
 
-def _concordance(prediction: Prediction, strata: Iterable[tuple[Integers, Floats]]) -> float:
+def _concordance(prediction: Prediction, strata: Iterable[tuple[NDArray[np.integer], Floats]]) -> float:
     concordant = comparable = 0.0
     for rows, weights in strata:
-        y = prediction.y[rows]
-        order = np.lexsort((y["event"], -y["time"]))
-        risk, weights = prediction.risk[rows][order], (weights * y["event"])[order]
+        time, event, risk = prediction.y["time"][rows], prediction.y["event"][rows], prediction.risk[rows]
+        weights = weights * event
         ranked = np.sort(risk)
-        beaten, outlived_by = _count_pairs(
-            y["time"][order], y["event"][order], ranked.searchsorted(risk), *tie_bounds(ranked, risk)
-        )
+        beaten, outlived_by = _count_pairs(time, event, ranked.searchsorted(risk), *tie_bounds(ranked, risk))
         concordant += weights @ beaten
         comparable += weights @ outlived_by
     if not comparable:
@@ -83,5 +76,5 @@ def _count_pairs(
     return beaten, outlived_by
 
 
-CINDEX = Metric(cindex, higher_is_better=True)
-UNO_C = Metric(uno_c, higher_is_better=True)
+CINDEX = Metric(cindex, higher_is_better=True, title="C-index", states_gain=True)
+UNO_C = Metric(uno_c, higher_is_better=True, display="table")

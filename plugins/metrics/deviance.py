@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from coxbench import CoxbenchError, Undefined
-from coxbench.cox.likelihood import TIES, RiskSets, log_likelihood, risk_sets
-from coxbench.data.outcome import strata_of
-from coxbench.metrics import Metric, Prediction
+from coxbench import CoxbenchError, Metric, Prediction, Undefined
+from coxbench.extend import TIES, RiskSets, log_likelihood
 
 
 def null_model(prediction: Prediction, ties: str) -> tuple[RiskSets, float]:
@@ -15,7 +13,7 @@ def null_model(prediction: Prediction, ties: str) -> tuple[RiskSets, float]:
     y = prediction.y
     if not y["event"].any():
         raise Undefined("No test patient has an event.")
-    sets = risk_sets(y["time"], y["event"], strata_of(y), ties)
+    sets = prediction.risk_sets(ties)
     return sets, log_likelihood(sets, np.zeros(len(y)))
 
 
@@ -32,4 +30,4 @@ def explained(prediction: Prediction, *, ties: str = "breslow") -> float:
 
 
 DEVIANCE = Metric(deviance, higher_is_better=False)
-EXPLAINED = Metric(explained, higher_is_better=True)
+EXPLAINED = Metric(explained, higher_is_better=True, display="table")

@@ -8,10 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from coxbench import Undefined
-from coxbench.cox.newton import fit_cox
-from coxbench.metrics import Metric, Prediction, Value
-from coxbench.metrics.prediction import Floats, rows_by_stratum
+from coxbench import Metric, Prediction, Undefined
+from coxbench.extend import Floats, Value, fit_cox
 from coxbench.plugins.metrics.deviance import null_model
 
 
@@ -26,7 +24,7 @@ def _refit(prediction: Prediction, ties: str, on_components: bool) -> _Refit:
     sets, null = null_model(prediction, ties)
     scores = np.array(prediction.components if on_components else prediction.risk[:, None])
     rounding = 1e-12 * np.abs(scores).max(initial=0) * len(scores) ** 0.5
-    for rows in rows_by_stratum(prediction.y).values():
+    for rows in prediction.strata:
         scores[rows] -= scores[rows].mean(axis=0)
     # An orthogonal basis drops what is constant or collinear, and so counts the degrees of freedom.
     basis, sizes, directions = np.linalg.svd(scores, full_matrices=False)
@@ -68,6 +66,13 @@ def slope(prediction: Prediction, *, ties: str = "breslow") -> float:
     raise Undefined("The score separates the events perfectly, so the slope is infinite.")
 
 
-LRT_P = Metric(lrt_p, higher_is_better=False, shown_with=("slope",))
-R2 = Metric(r2, higher_is_better=True, shown_with=("slope",))
-SLOPE = Metric(slope, higher_is_better=None)
+LRT_P = Metric(lrt_p, False, shown_with=("slope",), display="table", title="p", refits=True, has_interval=False)
+R2 = Metric(r2, True, shown_with=("slope",), display="table", title="R²", refits=True)
+SLOPE = Metric(
+    slope,
+    None,
+    display="table",
+    title="Slope",
+    note="A slope of 1 is calibrated. A negative one is a reversed score, whatever r2 and lrt_p say.",
+    refits=True,
+)

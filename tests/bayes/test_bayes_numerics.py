@@ -3,13 +3,14 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from coxbench.cox import priors
-from coxbench.cox.averaging import average, families
+from coxbench.cox.bayes import priors
+from coxbench.cox.bayes.averaging import average, families
+from coxbench.cox.bayes.laplace import laplace
+from coxbench.cox.bayes.priors import ClinicalPrior, GenePriors
 from coxbench.cox.genes import Genes
-from coxbench.cox.laplace import laplace
-from coxbench.cox.likelihood import log_likelihood, risk_sets
+from coxbench.cox.likelihood import log_likelihood
 from coxbench.cox.newton import fit_cox
-from coxbench.cox.priors import ClinicalPrior, GenePriors
+from coxbench.cox.risk_sets import risk_sets
 
 
 def standardised(values):
@@ -98,12 +99,12 @@ def test_tall_and_wide_data_share_one_connectivity():
 def test_a_factor_has_the_variance_of_a_number_and_numbers_are_no_factor():
     level = np.arange(60) % 4 // np.where(np.arange(60) < 20, 2, 1)
     z = standardised(np.array([level == 1, level == 2, level == 3], dtype=float))
-    factor = ClinicalPrior(z, ["size=2", "size=3", "size=4"])
+    factor = ClinicalPrior(z, [range(3)])
     assert factor.central @ factor.variables.var(axis=1) == pytest.approx(priors.CLINICAL_VARIANCE.median)
     assert np.corrcoef(factor.variables[-1], level)[0, 1] == pytest.approx(1)
     assert np.exp(factor.log_priors).sum() == pytest.approx(1, abs=1e-3)
     overlapping = standardised(np.array([level >= 1, level >= 2], dtype=float))
-    np.testing.assert_array_equal(ClinicalPrior(overlapping, ["size>=1", "size>=2"]).loadings, np.eye(2))
+    np.testing.assert_array_equal(ClinicalPrior(overlapping, [range(1), range(1, 2)]).loadings, np.eye(2))
 
 
 def test_nothing_to_learn_from():

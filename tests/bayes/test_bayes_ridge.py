@@ -88,7 +88,7 @@ def test_supergenes_of_noise_are_not_trusted(simulate):
     def deviance(nested):
         method = coxbench.make_method("bayes_ridge", clinical=cohort.clinical, cv=5)
         model = coxbench.PathwayModel(method, gene_sets=sets, nested=nested).fit(cohort.X.iloc[:100], cohort.y[:100])
-        assert model.shrinks_clinical and len(model.pathways_) == 15
+        assert model.traits.shrinks_clinical and len(model.pathways_) == 15
         return coxbench.score("deviance", cohort.y[100:], model.predict(cohort.X.iloc[100:]))
 
     without_genes = held_out_deviance(cohort, 100, covariates="clinical")

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 from coxbench.cox.algebra import extend_factor, shrink_factor, solve_factored
-from coxbench.cox.likelihood import TIES, expand, hessian_product, log_likelihood, risk_sets, whiten
+from coxbench.cox.likelihood import expand, hessian_product, log_likelihood, whiten
 from coxbench.cox.newton import fit_cox
+from coxbench.cox.risk_sets import TIES, risk_sets
 
 
 def by_definition(time, event, strata, ties, eta):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from coxbench.data import geo_sources
+from coxbench.data.sources import geo_records as geo_sources
 
 
 @pytest.fixture

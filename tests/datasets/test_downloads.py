@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from coxbench import CoxbenchError
-from coxbench.data import downloads
-from coxbench.data.downloads import fetch, git_blob, sha256
+from coxbench.data.sources import downloads
+from coxbench.data.sources.downloads import fetch, git_blob, sha256
 
 BODY = b"hello\n"
 CHECK = sha256(hashlib.sha256(BODY).hexdigest())

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from coxbench import CoxbenchError
-from coxbench.data.gene_ids import gene_keys
-from coxbench.data.gene_sets import load_gene_sets
+from coxbench.data.gene_sets.collections import load_gene_sets
+from coxbench.data.gene_sets.gene_ids import gene_keys
 
 SYMBOLS = ["TP53", "CDK1", "CXCL8", "HLA-A", "BRCA1"]
 SPELLINGS = [

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from coxbench import CoxbenchError, load_dataset
-from coxbench.data.geo_formats import read_platform, read_series_matrix
+from coxbench.data.sources.geo_formats import read_platform, read_series_matrix
 
 MATRIX = "/geo/series/GSEnnn/GSE77/matrix/GSE77_series_matrix.txt.gz"
 ANNOTATION = "/geo/platforms/GPLnnn/GPL96/annot/GPL96.annot.gz"
@@ -185,7 +185,7 @@ def test_wang_has_all_relapses_in_years_on_a_log_scale(real_data, server):
     assert (len(clinical), cohort.time_unit, list(cohort.X["er"])) == (121, "years", list(clinical["er"]))
     assert cohort.y.tolist() == list(zip(clinical["event"], clinical["time"] / 12, strict=True))
     np.testing.assert_allclose(cohort.X[cohort.genes], np.log2(2 ** logged.loc[cohort.X.index] + 1))
-    assert cohort.X.attrs["gene_map"]["200600_at"] == "4478"
+    assert cohort.schema.gene_map["200600_at"] == "4478"
 
 
 def test_miller_goes_from_samples_to_patients_to_outcomes(real_data, server):

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from coxbench import CoxbenchError, load_dataset
-from coxbench.data.downloads import sha256
-from coxbench.data.survset import read_survset, survset_genes
+from coxbench.data.sources.downloads import sha256
+from coxbench.data.sources.survset_tables import read_survset, survset_genes
 from coxbench.plugins.datasets import neuroblastoma
 
 

@@ -9,10 +9,9 @@ import pytest
 
 import coxbench
 from coxbench import CoxbenchError
-from coxbench.data import limits
-from coxbench.data import tables as reader
-from coxbench.data.export import write_csv
-from coxbench.data.matrix import plain_matrix
+from coxbench.data.text import limits
+from coxbench.data.text.export import write_csv
+from coxbench.data.text.tables import read_table
 
 
 def workbook(frame):
@@ -48,15 +47,8 @@ SAVED = {
 }
 
 
-@pytest.fixture(params=["small", "large"])
-def any_size(request, monkeypatch):
-    """Large matrices are read by other code."""
-    if request.param == "large":
-        monkeypatch.setattr(reader, "_LARGE_BYTES", 0)
-
-
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
-def test_every_way_of_saving_gives_the_same_cohort(save, tables, build, load, any_size):
+def test_every_way_of_saving_gives_the_same_cohort(save, tables, build, load):
     expression, clinical = tables
     for matrix in (expression, expression.T.rename_axis("gene")):
         assert load(save(matrix), save(clinical.set_index("id"))).digest() == build().digest()
@@ -76,7 +68,7 @@ def test_encodings(encoding, levels, tables, load):
     assert set(load(clinical=text.encode(encoding)).X["grade"]) == set(levels)
 
 
-def test_cbioportal_layout(tables, load, any_size):
+def test_cbioportal_layout(tables, load):
     matrix = tables[0].T.rename_axis("Hugo_Symbol").reset_index()
     matrix.insert(1, "Entrez_Gene_Id", range(100, 160))
     matrix.loc[0, "Hugo_Symbol"], matrix.loc[2, "Hugo_Symbol"] = "", "GENE1"
@@ -101,22 +93,24 @@ def test_gene_map(load, tmp_path):
 
 
 @pytest.mark.parametrize("style", ["%r", "%.17g", "%.3f", "%.6E", "%d", "%.25f"])
-def test_compiled_reader_agrees_with_python(style):
+def test_numbers_are_read_as_python_reads_them(style, tmp_path):
     random = np.random.default_rng(0)
     values = random.normal(size=(200, 50)) * 10.0 ** random.integers(-3, 9, (200, 50))
     cells = [[style % value for value in row] for row in values.tolist()]
     cells[3][:5] = ["", "NA", "NaN", "null", '"nan"']
     text = "\n".join(",".join([f"r{i}", *row]) for i, row in enumerate([[f"c{i}" for i in range(50)], *cells]))
     cells[3][:5] = ["nan"] * 5
-    found = plain_matrix(text.encode(), "text", ".").iloc[:, 1:].to_numpy()
+    (tmp_path / "matrix").write_text(text)
+    found = read_table(tmp_path / "matrix", numbers=True, decimal=".").frame.iloc[:, 1:].to_numpy()
     np.testing.assert_allclose(found, np.array(cells, dtype=float), rtol=3e-16 if style == "%.25f" else 0)
 
 
-@pytest.mark.parametrize("cell", ["1.2.3", "1e", "-", "12 3", "1,2", "Nah", "1e999", "9" * 30, "-."])
-def test_compiled_reader_leaves_odd_cells_alone(cell):
-    text = "gene,a,b\n" + "g,1.5,2.5\n" * 40
-    assert plain_matrix(text.encode(), "text", None) is not None
-    assert plain_matrix(f"{text}g,{cell},2.5\n".encode(), "text", None) is None
+@pytest.mark.parametrize("cell", ["1.2.3", "1e", "12 3", "Nah", "1e999", "-."])
+def test_an_odd_cell_far_down_a_matrix_is_named(cell, tables, load):
+    matrix = pd.concat([tables[0].T.add_suffix(f"_{copy}", axis=0) for copy in range(5)]).astype(object)
+    matrix.iloc[-1, 0] = cell
+    with pytest.raises(CoxbenchError, match="'GENE59_4' in patient 005 is"):
+        load(matrix.to_csv())
 
 
 @pytest.mark.parametrize(
@@ -134,7 +128,7 @@ def test_compiled_reader_leaves_odd_cells_alone(cell):
         (lambda text: b"PK\x03\x04" + text.encode(), "workbook"),
     ],
 )
-def test_damaged_files_are_named(damage, message, tables, load, any_size):
+def test_damaged_files_are_named(damage, message, tables, load):
     with pytest.raises(CoxbenchError, match=message):
         load(damage(tables[0].to_csv()))
 
@@ -150,7 +144,7 @@ def test_mistyped_names_get_the_nearest(load, tmp_path):
 
 
 @pytest.mark.parametrize(("mark", "decimal"), [(",", "point"), (".", "comma")])
-def test_thousands_are_not_guessed(mark, decimal, tables, load, any_size):
+def test_thousands_are_not_guessed(mark, decimal, tables, load):
     counts = (tables[0].abs() * 500).astype(int)
     text = counts.map(lambda count: f"{count:,}".replace(",", mark)).to_csv(sep=";")
     with pytest.raises(CoxbenchError, match="decimals or thousands"):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from coxbench import Cohort, CoxbenchError, make_outcome, run_study
-from coxbench.data.files import read_patients
+from coxbench.data.read.from_files import read_patients
 
 
 def test_tables_are_joined_by_id(tables, build):

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from coxbench import CoxbenchError
-from coxbench.data.matrix import plain_matrix
 
 
 @pytest.mark.parametrize(
@@ -66,11 +65,10 @@ def test_tcgas_two_times_are_one_and_neither_does_alone(tables, build):
             build(columns=columns, time=names[0])
 
 
-def test_tcgas_second_header_is_skipped_by_both_readers(tables, load):
+def test_tcgas_second_header_is_skipped(tables, load):
     header, rest = tables[0].T.to_csv(sep="\t", index_label="Hybridization REF").split("\n", 1)
     text = "\n".join([header, "gene_id" + "\tnormalized_count" * 40, rest])
     pd.testing.assert_frame_equal(load(text).X, load().X)
-    np.testing.assert_array_equal(plain_matrix(text.encode(), "file", None).iloc[:, 1:], tables[0].T)
 
 
 def test_a_cohorts_table_is_its_own_to_edit(tables, build):

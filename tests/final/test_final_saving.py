@@ -8,7 +8,7 @@ import pytest
 
 import coxbench
 from coxbench import CoxbenchError
-from coxbench.models.adapter import Adapter
+from coxbench.models.foreign.adapter import Adapter
 
 FORMAT_1 = Path(__file__).with_name("format_1.json")
 SETS = {f"set{start}": [f"G{gene}" for gene in (0, 1, *range(start, start + 4))] for start in range(2, 30, 4)}

@@ -7,7 +7,7 @@ from sksurv.datasets import load_breast_cancer
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 
 from coxbench import Prediction, make_outcome, score
-from coxbench.data.survset import read_survset
+from coxbench.data.sources.survset_tables import read_survset
 from coxbench.metrics import roc_curves
 
 

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 import coxbench
-from coxbench.cox.likelihood import log_likelihood, risk_sets
+from coxbench.cox.likelihood import log_likelihood
 from coxbench.cox.newton import fit_cox
+from coxbench.cox.risk_sets import risk_sets
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:SurvSet", "ignore::DeprecationWarning:importlib")
 

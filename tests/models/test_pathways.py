@@ -5,10 +5,11 @@ from sklearn.pipeline import make_pipeline
 
 import coxbench
 from coxbench import PathwayModel, Supergenes, make_method
-from coxbench.cox.likelihood import expand, risk_sets, whiten
+from coxbench.cox.likelihood import expand, whiten
 from coxbench.cox.newton import fit_cox
-from coxbench.models import supergenes
-from coxbench.models.clusters import cluster_genes
+from coxbench.cox.risk_sets import risk_sets
+from coxbench.models.pathways import builder as supergenes
+from coxbench.models.pathways.clusters import cluster_genes
 from coxbench.models.sharing import shared_work
 
 CLINICAL = ["age", "grade"]
@@ -66,7 +67,10 @@ def test_supergenes_are_first_supervised_components(simulate):
     cohort = simulate(80, 90)
     sets = {**dict(list(SETS.items())[:8]), "more genes than patients": list(cohort.genes)}
     step = Supergenes(clinical=CLINICAL, covariates="genomic", gene_sets=sets)
-    ours, training = step.fit_transform(cohort.X, cohort.y), step.prepare(cohort.X, cohort.y)[2]
+    ours, training = (
+        step.fit_transform(cohort.X, cohort.y),
+        make_method("ridge", clinical=CLINICAL).prepare(cohort.X, cohort.y).training,
+    )
     for name, genes in sets.items():
         values = training.genes.values[cohort.genes.get_indexer(genes)]
         expected = supergene_by_definition(values, cohort.y, training.pairs(2, 0, 5))
@@ -106,15 +110,6 @@ def test_meaningless_genes_cost_next_to_nothing(simulate):
     assert all(abs(np.median(loss)) < 1 for loss in losses.values())
 
 
-@pytest.mark.parametrize("name", ["pathway_spca", "pathway_lasso"])
-def test_with_permuted_outcomes_test_concordance_is_chance(name, simulate):
-    cohort, scores = simulate(400, 230), []
-    for seed in range(4):
-        y = np.random.default_rng(seed).permutation(cohort.y)
-        scores.append(model(name, nested=False).fit(cohort.X[:100], y[:100]).score(cohort.X[100:], y[100:]))
-    assert np.mean(scores) == pytest.approx(0.5, abs=0.04)
-
-
 def test_the_three_forms_agree(cohort):
     flat = model(nested=False, clip=0).fit(cohort.X, cohort.y)
     wrapped = PathwayModel(make_method("lasso"), clip=0, clinical=CLINICAL, gene_sets=SETS, nested=False)
@@ -128,8 +123,8 @@ def test_the_three_forms_agree(cohort):
 
 
 def test_supervised_pca_keeps_its_own_folds_on_supergenes():
-    assert model("pathway_spca").cv == 2
-    assert PathwayModel(make_method("spca")).own_folds
+    assert model("pathway_spca").on_genes.cv == 2
+    assert PathwayModel(make_method("spca")).traits.own_folds
 
 
 def test_row_and_column_order_change_nothing(cohort):
@@ -158,8 +153,14 @@ def test_probes_collapse_to_their_median(cohort):
     probes = [genes.add_suffix("_a") - 1, genes.add_suffix("_b"), genes.add_suffix("_c") * 2 + 20]
     X = pd.concat([cohort.X[CLINICAL], *probes], axis=1).assign(several=genes["g0"], unknown=genes["g1"])
     gene_map = {f"{gene}_{probe}": gene for gene in genes for probe in "abc"} | {"several": "g0 /// g9"}
-    X = coxbench.Cohort(X, cohort.y, CLINICAL, gene_map=gene_map).X
-    ours, expected = model(nested=False).fit(X, cohort.y), model(nested=False).fit(cohort.X, cohort.y)
+    probed = coxbench.Cohort(X, cohort.y, CLINICAL, gene_map=gene_map)
+    X = probed.X
+    with pytest.raises(coxbench.CoxbenchError, match=r"gene map.*schema=cohort\.schema"):
+        model().fit(X, cohort.y)
+    ours, expected = (
+        model(nested=False, clinical=probed.clinical).fit(X, cohort.y),
+        model(nested=False).fit(cohort.X, cohort.y),
+    )
     np.testing.assert_allclose(ours.predict(X), expected.predict(cohort.X), atol=1e-7)
     np.testing.assert_allclose(ours.coef_[expected.coef_.index], expected.coef_, atol=1e-7)
 

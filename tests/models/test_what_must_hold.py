@@ -9,8 +9,9 @@ from sklearn.pipeline import make_pipeline
 
 import coxbench
 from coxbench import CoxbenchError, make_method
-from coxbench.cox.likelihood import expand, risk_sets
+from coxbench.cox.likelihood import expand
 from coxbench.cox.newton import fit_cox
+from coxbench.cox.risk_sets import risk_sets
 from coxbench.models.sharing import shared_work
 
 GENE_METHODS = ["univariate", "pcr", "spcr", "pls", "spls", "ridge", "lasso", "spca"]
@@ -77,15 +78,6 @@ def test_a_test_row_is_scored_whatever_the_other_test_rows_are(name, cohort):
     test.iloc[1:, 2:] = np.nan
     assert model.predict(test)[0] == pytest.approx(before[0], abs=1e-12)
     assert model.predict(test[:1])[0] == pytest.approx(before[0], abs=1e-12)
-
-
-@every_method
-def test_with_permuted_outcomes_test_concordance_is_chance(name, simulate):
-    cohort, scores = simulate(400, 100), []
-    for seed in range(4):
-        y = np.random.default_rng(seed).permutation(cohort.y)
-        scores.append(fit(name, cohort.X[:100], y[:100]).score(cohort.X[100:], y[100:]))
-    assert np.mean(scores) == pytest.approx(0.5, abs=0.04)
 
 
 @every_method

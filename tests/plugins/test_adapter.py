@@ -9,8 +9,8 @@ from sklearn.preprocessing import StandardScaler
 from sksurv.linear_model import CoxPHSurvivalAnalysis, IPCRidge
 
 import coxbench
-from coxbench.metrics.curves import kaplan_meier
-from coxbench.models.base import as_method
+from coxbench.metrics.survival_curves import kaplan_meier
+from coxbench.models.factory import as_method
 
 
 class Spy(BaseEstimator):
@@ -139,4 +139,4 @@ def test_a_method_may_decline_a_cohort(simulate):
             raise coxbench.Declined("It needs 1,000 patients.")
 
     results = coxbench.run_study(simulate(), [Picky(), "clinical"], splits=1, workers=0, metrics=["deviance"])
-    assert results["status"].tolist() == ["failed", "ok"] and "1,000 patients" in results["reason"][0]
+    assert results["status"].tolist() == ["failed", "failed", "ok"] and "1,000 patients" in results["reason"][0]

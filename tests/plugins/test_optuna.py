@@ -9,8 +9,8 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 
 import coxbench
 from coxbench import CoxbenchError, make_method
-from coxbench.models.base import as_method
-from coxbench.models.search import search
+from coxbench.models.factory import as_method
+from coxbench.models.tuning.search import search
 
 
 class TunedCox(CoxPHSurvivalAnalysis):

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from sklearn.utils.estimator_checks import estimator_checks_generator
+from sklearn.utils.estimator_checks import check_estimator
 
 import coxbench
 from coxbench import registry
 
-# Each of these inputs is refused, but the check wants scikit-learn's wording or its type of error.
 OTHER_WORDS = {
     "check_dtype_object",
     "check_estimator_sparse_array",
@@ -18,8 +17,12 @@ OTHER_WORDS = {
     "check_n_features_in_after_fitting",
     "check_requires_y_none",
 }
-NOT_APPLICABLE = {"check_array_api_input", "check_complex_data"}
-NEED_NAMED_COLUMNS = {"clinical", "pathway_spca", "pathway_lasso"}
+EXPECTED_FAILURES = dict.fromkeys(
+    OTHER_WORDS, "The input is refused, but in other words or with another type of error."
+)
+EXPECTED_FAILURES["check_complex_data"] = "Complex numbers are refused, but in other words."
+# The checks' arrays have no covariates and no gene ids, so these methods are expected to refuse them, and to say why.
+NEED_NAMED_COLUMNS = {"clinical": "needs clinical covariates", "pathway_spca": "gene", "pathway_lasso": "gene"}
 WITHOUT_DATA = {
     "check_do_not_raise_errors_in_init_or_set_params",
     "check_estimator_cloneable",
@@ -47,10 +50,13 @@ def test_methods_pass_scikit_learns_checks(name, monkeypatch):
     method = coxbench.make_method(name, cv=2, **QUICK.get(name, {}))
     for step in ("fit", "score"):
         monkeypatch.setattr(type(method), step, taking_numbers(getattr(type(method), step)))
-    ran = 0
-    for estimator, check in estimator_checks_generator(method):
-        title = check.func.__name__
-        if title in WITHOUT_DATA or not (name in NEED_NAMED_COLUMNS or title in OTHER_WORDS | NOT_APPLICABLE):
-            check(estimator)
-            ran += 1
-    assert ran >= (len(WITHOUT_DATA) if name in NEED_NAMED_COLUMNS else 30)
+    outcomes = check_estimator(method, on_fail=None, on_skip=None)
+    passed = {outcome["check_name"] for outcome in outcomes if outcome["status"] == "passed"}
+    failed = {outcome["check_name"]: outcome["exception"] for outcome in outcomes if outcome["status"] == "failed"}
+    assert passed >= WITHOUT_DATA
+    if name in NEED_NAMED_COLUMNS:
+        reasons = {str(error.__cause__ or error) for check, error in failed.items() if check not in EXPECTED_FAILURES}
+        assert all(NEED_NAMED_COLUMNS[name] in reason for reason in reasons), reasons
+    else:
+        assert failed.keys() == EXPECTED_FAILURES.keys()
+        assert sum(outcome["status"] == "passed" for outcome in outcomes) >= 30

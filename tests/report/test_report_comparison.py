@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 import coxbench
-from coxbench.report.selection import overlap
-from coxbench.report.statistics import corrected_test, holm
+from coxbench.comparison.statistics import corrected_test, holm
+from coxbench.report.sections.choices import overlap
 
 
 def results(changes, *, primary="ridge", dataset="cohort", seed=0):

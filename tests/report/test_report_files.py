@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator
 
 import coxbench
 from coxbench.cli import main
-from coxbench.report import accuracy
 from coxbench.report.build import Report
+from coxbench.report.sections import accuracy
 from coxbench.report.style import styled
 from coxbench.report.view import View
 
@@ -137,6 +137,6 @@ def test_forty_long_names_neither_overlap_nor_leave_the_figure(simulate, tmp_pat
         (exhibit,) = accuracy.deviance(View(report.study.cohorts[0], report.cohorts[0], report.comparison, None))
         texts = exhibit.figure.axes[0].texts
         boxes = [text.get_window_extent() for text in texts]
-    assert len({text.get_text() for text in texts}) == 40
+    assert len({text.get_text() for text in texts} - {"clinical"}) == 40
     assert min(box.x0 for box in boxes) > 0
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)

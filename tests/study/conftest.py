@@ -24,9 +24,7 @@ def run_here(monkeypatch, capsys):
     def run(*arguments, status=0, report=False):
         with monkeypatch.context() as patch:
             patch.setattr(registry, "_registry", cache(registry._registry.__wrapped__))
-            if not report:
-                patch.setattr("coxbench.cli.session.conclude", lambda *_: [])
-            code = main(["run", *arguments])
+            code = main(["run", *arguments, f"report={report}"])
         said = "".join(capsys.readouterr())
         assert code == status, said
         return said

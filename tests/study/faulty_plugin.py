@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 import coxbench
-from coxbench.models.base import Method
-from coxbench.models.estimator import parameters
-from coxbench.models.model import Learned, Linear
+from coxbench.models.fitted import Learned, Linear
+from coxbench.models.method import Method
+from coxbench.models.parameters import parameters
 
 
 def toy_cohort(*, seed=0, patients=60, clinical=True, absent=False):

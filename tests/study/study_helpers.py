@@ -15,7 +15,7 @@ PLUGIN = Path(__file__).with_name("faulty_plugin.py")
 TOY = [f"plugins=[{PLUGIN}]", "dataset=toy", "method=faulty", "metrics=[cindex]"]
 COMMAND = [sys.executable, "-m", "coxbench.cli"]
 # The same without the report, whose figures take longer than these studies.
-NO_REPORT = "from coxbench.cli import main, session; session.conclude = lambda *_: []; raise SystemExit(main())"
+NO_REPORT = "import sys; from coxbench.cli import main; raise SystemExit(main([*sys.argv[1:], 'report=false']))"
 QUICK_COMMAND = [sys.executable, "-c", NO_REPORT]
 
 
@@ -27,7 +27,7 @@ def run(*arguments, status=0, command=QUICK_COMMAND, **options):
 
 
 def study(methods, cohort=None, **options):
-    options = {"splits": 3, "workers": 0, "tracking": False, "metrics": []} | options
+    options = {"splits": 3, "workers": 0, "tracking": False, "report": False, "metrics": []} | options
     return coxbench.run_study(cohort or toy_cohort(), methods, **options)
 
 

@@ -10,9 +10,10 @@ from study_helpers import PLUGIN, TOY, results, study
 import coxbench
 from coxbench.cli import main
 from coxbench.cli.config import CommandLine, compose
-from coxbench.cli.session import Session
-from coxbench.study.runner import Resources, fit_missing
-from coxbench.study.store import Store
+from coxbench.cli.launch import prepare
+from coxbench.runner import StudyRun
+from coxbench.study.execute.dispatch import Resources
+from coxbench.study.store.folder import Store
 
 QUICK = ["splits=2", "workers=0", "tracking.enabled=false"]
 
@@ -32,9 +33,9 @@ def planned(simulate, monkeypatch):
             cohort.name = name
             return cohort
 
-        monkeypatch.setattr("coxbench.cli.session.load_dataset", load)
+        monkeypatch.setattr("coxbench.cli.launch.load_dataset", load)
         with CommandLine(list(arguments), "run", sweeps=True).open() as line:
-            return Session(line.jobs(), "coxbench run").plans
+            return prepare(line.jobs(), "coxbench run").plans
 
     return plans
 
@@ -147,7 +148,7 @@ def test_an_edited_plugin_is_fitted_again_and_replaces_its_rows(tmp_path, run_he
 
 
 def test_a_study_goes_on_as_one_when_its_files_move_or_python_adds_to_it(run_here, monkeypatch):
-    monkeypatch.setattr("coxbench.cli.session.load_dataset", lambda name, **options: toy_cohort())
+    monkeypatch.setattr("coxbench.cli.launch.load_dataset", lambda name, **options: toy_cohort())
     for folder, method in (("here", "ridge"), ("there", "pcr")):
         run_here(*QUICK, "dataset=files", f"dataset.expression={folder}/a.csv", f"method={method}")
     study(Faulty(), splits=2, output="results")
@@ -182,7 +183,9 @@ def test_gene_sets_count_by_their_content(planned, tmp_path, caplog):
 def test_chen_keeps_its_gene_models_under_other_gene_sets_and_ranks_sets_on_everyone(planned, tmp_path):
     (tmp_path / "sets.gmt").write_text("first\t\tg0\tg1\tg2\tg3\tg4\nsecond\t\tg5\tg6\tg7\tg8\tg9\n")
     (plan,) = planned("experiment=chen2009", "dataset=breast", "pathways=sets.gmt", "splits=1")
-    fit_missing([plan], Store("results"), Resources(workers=0))
+    run = StudyRun([plan], Store("results"), Resources(workers=0))
+    run.begin()
+    run.fit()
     (cohort,) = coxbench.open_study("results").cohorts
     assert [len(model.fits) - len(model.failed) for model in cohort.models] == [1] * 9
     assert [model.label for model in cohort.models if not model.fits[0].pathways] == [

@@ -33,7 +33,7 @@ def test_each_fault_costs_one_split_of_one_model_and_is_tried_again(tmp_path):
     for fault, reason in REASONS.items():
         assert reason in failed.loc[fault, "reason"]
     assert failed["deviance"].isna().all()
-    assert table.groupby("split")["deviance"].nunique().tolist() == [1, 1, 1]
+    assert table.query("label != 'clinical'").groupby("split")["deviance"].nunique().tolist() == [1, 1, 1]
     assert all(map(is_gone, set(lines(diary)) - {lines(diary)[0]}))
 
     cure.touch()
@@ -73,7 +73,7 @@ def test_a_study_killed_at_twenty_random_moments_loses_no_finished_split(tmp_pat
     diary, output, moments = tmp_path / "diary", tmp_path / "out", random.Random(0)
     arguments, options = (toy_cohort(), Faulty(diary=str(diary), pause=0.002)), dict(QUIET)
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["coxbench.study.api"])
+    processes.set_forkserver_preload(["coxbench.run"])
     for attempt in range(20):
         before, workers = stored(output), 2 * (attempt % 7 == 0)
         options["splits"] = len(before) + 1000  # more than it can finish, however late the blow

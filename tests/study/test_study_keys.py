@@ -1,5 +1,6 @@
 import json
 import re
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -7,10 +8,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from faulty_plugin import Faulty
-from study_helpers import study
+from study_helpers import lines, study
 
 import coxbench
-from coxbench.study.identity import describe, fitting_code, forget_code, framework_code, module_code
+from coxbench.study.keys import describe, fitting_code, forget_code, framework_code, module_code
 from coxbench.study.splits import Design
 
 
@@ -53,9 +54,10 @@ def test_the_key_follows_imports_of_the_users_own_files(tmp_path, monkeypatch, s
 
 def test_the_key_covers_the_data_modules_that_models_import():
     root = Path(coxbench.__file__).parent
-    text = "".join(file.read_text() for file in (root / "models").glob("*.py"))
-    imported = {f"data/{name}.py" for name in re.findall(r"from coxbench\.data\.(\w+) import", text)}
-    assert "data/transform.py" in imported
+    text = "".join(file.read_text() for file in (root / "models").rglob("*.py"))
+    imported = {f"data/{name}" for name in re.findall(r"from coxbench\.data\.(\w+)", text)}
+    imported = {name if (root / name).is_dir() else f"{name}.py" for name in imported}
+    assert "data/schema.py" in imported
     assert set(framework_code(*imported)) <= set(fitting_code())
 
 
@@ -79,17 +81,42 @@ def test_a_setting_that_was_last_run_with_other_code_says_so(tmp_path):
 def test_two_editions_under_two_labels_are_both_kept(tmp_path):
     for number in (1, 2, 2):
         study({f"v{number}": edition(number)()}, output=tmp_path)
-    assert shown(tmp_path) == ["v1 [earlier code]", "v2"]
+    assert shown(tmp_path) == ["clinical", "v1 [earlier code]", "v2"]
 
 
 def test_a_label_that_is_used_again_says_what_differs(tmp_path):
     for shrink in (0.2, 0.3):
         study({"mine": Faulty(shrink=shrink)}, output=tmp_path)
-    assert shown(tmp_path) == ["mine", "mine (shrink=0.3)"]
+    assert shown(tmp_path) == ["clinical", "mine", "mine (shrink=0.3)"]
 
 
 def test_fits_on_splits_that_the_seed_no_longer_gives_are_set_aside(tmp_path, monkeypatch):
-    study("clinical", output=tmp_path)
+    study("pcr", output=tmp_path)
     monkeypatch.setattr(Design, "_entropy", lambda _, split, purpose: np.random.SeedSequence([split + 1, 7]))
     study(Faulty(), output=tmp_path)
-    assert shown(tmp_path) == ["Faulty (combined)"]
+    assert shown(tmp_path) == ["Faulty (combined)", "clinical"]
+
+
+def test_the_key_of_a_scripts_class_follows_what_it_imports_while_fitting(tmp_path, monkeypatch):
+    def key(alpha):
+        (tmp_path / "late_constants.py").write_text(f"ALPHA = {alpha}")
+        forget_code()
+        scope = {"__name__": "__main__", "Faulty": Faulty}
+        exec("class Mine(Faulty):\n def learn(self, t):\n  import late_constants", scope)
+        return describe(scope["Mine"]())
+
+    monkeypatch.syspath_prepend(tmp_path)
+    assert key(1) == key(1) != key(2)
+
+
+def test_a_script_that_is_run_again_fits_nothing_unless_forced(tmp_path):
+    (tmp_path / "script.py").write_text(
+        f"import sys; sys.path.append({str(Path(__file__).parent)!r})\n"
+        "from faulty_plugin import Faulty\nfrom study_helpers import study\n"
+        "class Mine(Faulty):\n    def learn(self, training):\n        return super().learn(training)\n"
+        "for force in (False, False, 'force' in sys.argv):\n"
+        "    study(Mine(diary='diary'), output='out', force=force)\n"
+    )
+    for arguments, fits in (([], 3), (["force"], 6)):
+        subprocess.run([sys.executable, "script.py", *arguments], cwd=tmp_path, check=True)
+        assert len(lines(tmp_path / "diary")) == fits

@@ -16,15 +16,16 @@ from study_helpers import lines, results, stored, study
 import coxbench
 from coxbench.cli import main
 from coxbench.study import DEFAULT_METHOD
-from coxbench.study.lineup import Request, build_model
-from coxbench.study.plan import Protocol, make_plan
-from coxbench.study.runner import missing_work
-from coxbench.study.store import Store
+from coxbench.study.execute.dispatch import missing_work
+from coxbench.study.model_request import Request
+from coxbench.study.plan import Job, Protocol, plan_cohort
+from coxbench.study.store.folder import Store
 
 
 def test_a_row_is_what_fitting_that_training_set_by_hand_gives(simulate, tmp_path):
     cohort = simulate()
     table = study({"mine": coxbench.make_method("ridge", penalty=50)}, cohort, output=tmp_path, metrics=["brier"])
+    table = table.query("label == 'mine'").reset_index()
     (kept,) = coxbench.open_study(tmp_path).cohorts
     fit = kept.models[0].fits[1]
     train, test = kept.train_rows(fit), fit.test_rows
@@ -41,7 +42,7 @@ def test_results_depend_on_neither_row_order_nor_the_other_models(simulate):
     cohort, order = simulate(), np.random.default_rng(0).permutation(120)
     alone = study(["ridge"], replace(cohort, X=cohort.X.iloc[order], y=cohort.y[order]))
     together = study(["pcr", "spls", "ridge"], cohort).query("method == 'ridge'")
-    assert alone["deviance"].tolist() == together["deviance"].tolist()
+    assert alone.query("method == 'ridge'")["deviance"].tolist() == together["deviance"].tolist()
 
 
 def test_nothing_is_written_without_an_output(tmp_path, monkeypatch):
@@ -55,7 +56,7 @@ def test_only_what_is_missing_is_fitted(tmp_path):
     first = study(method, output=tmp_path)
     assert study(method, output=tmp_path).equals(first)
     assert len(lines(diary)) == 3
-    assert study(method, output=tmp_path, splits=5).iloc[:3].equals(first)
+    assert study(method, output=tmp_path, splits=5).query("split < 3").reset_index(drop=True).equals(first)
     assert len(lines(diary)) == 5
     with_metric = study(method, output=tmp_path, splits=5, metrics=["brier", "auc"], horizons=["1y"])
     assert len(lines(diary)) == 5
@@ -73,13 +74,13 @@ def test_other_settings_data_and_seeds_neither_reuse_nor_overwrite(tmp_path):
         study(Faulty(), output=tmp_path, seed=1),
     ]
     assert len({tuple(table["deviance"]) for table in tables}) == 4
-    assert coxbench.open_study(tmp_path).results.groupby(["dataset", "label"]).size().tolist() == [3] * 4
+    assert coxbench.open_study(tmp_path).results.groupby(["dataset", "label"]).size().tolist() == [3] * 7
 
 
 def test_a_model_with_its_own_clinical_columns_is_not_paired_with_a_baseline_that_lacks_them():
     wider = {name: coxbench.make_method(name, clinical=["age", "g0"]) for name in ("ridge", "clinical")}
-    assert set(study(["clinical", wider["ridge"]])["baseline"]) == {""}
-    assert set(study(["clinical", *wider.values()])["baseline"]) == {"", 'clinical (clinical=["age", "g0"])'}
+    for methods in (["clinical", wider["ridge"]], ["clinical", *wider.values()]):
+        assert set(study(methods)["baseline"]) == {"", 'clinical (clinical=["age", "g0"])'}
 
 
 class NeedsGenes(BaseEstimator):
@@ -126,9 +127,7 @@ def test_the_default_study_can_say_whether_the_genes_add():
 
 
 def test_no_model_always_pays_for_the_shared_work(tmp_path):
-    plan = make_plan(toy_cohort(), Protocol(splits=40, metrics=[]))
-    for method in ("ridge", "pcr"):
-        plan.add(build_model(Request(method), plan.cohort), {})
+    (plan,) = plan_cohort(toy_cohort(), [Job(Protocol(splits=40, metrics=[]), [Request("ridge"), Request("pcr")], {})])
     ((_, tasks),) = missing_work([plan], Store(None))
     assert {task.keys[0] for task in tasks} == set(plan.estimators)
 
@@ -142,7 +141,7 @@ class Compiles(Faulty):
 
 def test_compiling_is_not_counted_as_fitting():
     start = time.perf_counter()
-    assert study(Compiles(), splits=1)["seconds"].item() <= time.perf_counter() - start - 0.5
+    assert study(Compiles(), splits=1)["seconds"].max() <= time.perf_counter() - start - 0.5
 
 
 def test_a_store_of_format_1_opens_whole(tmp_path):
@@ -158,7 +157,9 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
     assert coxbench.score("deviance", prediction.y, prediction.risk) == pytest.approx(fit.scores["deviance"])
     assert (np.diff(prediction.survival([1, 5])) < 0).all()
     assert any(model.whole_fit and model.whole_fit.pathways for model in cohort.models)
+    assert all(bool(model.on_genes) == bool(model.fits[0].pathways) for model in cohort.models if model.fits[0].ok)
     assert main(["report", f"output={tmp_path}"]) == 0
+    assert "Verweij" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert cohort.primary_model.label in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 

@@ -12,7 +12,7 @@ from faulty_plugin import Faulty, toy_cohort
 from study_helpers import COMMAND, TOY, free_port, is_listening, run, started, wait_until
 
 import coxbench
-from coxbench.study.mlflow_client import open_experiment
+from coxbench.study.tracking.mlflow_client import open_experiment
 
 # MLflow and SQLAlchemy warn of their own dealings with each other.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::ResourceWarning")
@@ -70,7 +70,7 @@ def test_a_resumed_study_with_nothing_to_do_imports_no_mlflow(output, run_here):
     run_here(*arguments, report=True)
     imports = run(*arguments, command=COMMAND, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "8 of 8 fits are in the store" in imports
-    assert imports.count(" coxbench.study.worker\n") == 1  # a worker would import it again
+    assert imports.count(" coxbench.study.execute.worker\n") == 1  # a worker would import it again
     assert " mlflow\n" not in imports
 
 

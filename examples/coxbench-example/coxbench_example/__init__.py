@@ -1,7 +1,7 @@
 """Registers by "module:attribute", so that nothing heavy is imported until a name is used."""
 
 from coxbench import hookimpl
-from coxbench.hookspecs import Register
+from coxbench.extend import Register
 
 
 @hookimpl

@@ -1,0 +1,1 @@
+"""A module for each subcommand, with a `main(arguments)` that returns its exit status."""

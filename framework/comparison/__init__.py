@@ -1,0 +1,1 @@
+"""Paired differences between models, and the answer that they give."""

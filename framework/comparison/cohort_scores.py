@@ -1,0 +1,108 @@
+"""One cohort's rows of results.csv, arranged for pairing."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from coxbench.comparison.statistics import Difference, corrected_test
+from coxbench.errors import CoxbenchError, some, suggest
+from coxbench.study import DEFAULT_METHOD
+from coxbench.study.store.results import Study
+
+_ABOUT_MODELS = ["method", "covariates", "baseline", "primary"]
+_NEEDED = ["dataset", "label", "split", "deviance", "n_train", "n_test", *_ABOUT_MODELS]
+
+
+class CohortScores:
+    """`models` has a row for each label. `scores[column]` is a table of splits × labels, NaN where a fit failed."""
+
+    def __init__(self, name: str, rows: pd.DataFrame, primary: str) -> None:
+        self.name, self.rows, self._primary = name, rows, primary
+        self.models = rows.drop_duplicates("label").set_index("label")[_ABOUT_MODELS]
+        self.test_to_train = float((rows["n_test"].astype(float) / rows["n_train"].astype(float)).mean())
+        self._tables: dict[str, pd.DataFrame] = {}
+
+    def __getitem__(self, column: str) -> pd.DataFrame:
+        if column not in self._tables:
+            self._tables[column] = self._by_split[column].astype(float).unstack()[self.models.index]
+        return self._tables[column]
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.rows and bool(self.rows[column].notna().any())
+
+    @cached_property
+    def _by_split(self) -> pd.DataFrame:
+        return self.rows.set_index(["split_id", "label"])
+
+    @cached_property
+    def ranking(self) -> pd.Series:
+        """Median deviance, best first, of the models that have one."""
+        return self["deviance"].median().dropna().sort_values(kind="stable")
+
+    @cached_property
+    def is_even(self) -> bool:
+        """Whether the models that have results have them on the very same splits, so that medians compare."""
+        return bool(self["deviance"][self.ranking.index].dropna(how="all").notna().all(axis=None))
+
+    def difference(self, label: str, other: str | None, column: str = "deviance") -> Difference:
+        """`label` minus `other` on the splits that both have. None is the null model, whose deviance is 0."""
+        table = self[column]
+        return corrected_test(table[label] - (0 if other is None else table[other]), self.test_to_train)
+
+    def find(self, name: str) -> str | None:
+        """The model of that label, or else that method's plainest, with the clinical covariates if it can."""
+        models = self.models.loc[self.ranking.index]
+        if name in models.index:
+            return name
+        labels = models.index[models["method"] == name]
+        return min(labels, key=lambda label: (models.at[label, "covariates"] != "combined", len(label)), default=None)
+
+    def reference(self, asked: str | None = None) -> str | None:
+        """The model that the others are set against."""
+        names = [*filter(None, [asked]), *self.models.index[self.models["primary"]], self._primary]
+        return next(filter(None, map(self.find, [*names, *self.ranking.index])), None)
+
+
+def by_cohort(study: Study | pd.DataFrame) -> list[CohortScores]:
+    results, cohorts = (study.results, study.cohorts) if isinstance(study, Study) else (study, [])
+    named = {cohort.name: cohort.primary for cohort in cohorts}
+    if "status" in results and "deviance" not in results and (results["status"] == "failed").all():
+        results = results.assign(deviance=float("nan"))
+    if lacking := [column for column in _NEEDED if column not in results]:
+        raise CoxbenchError(f"The results have no column {some(lacking)}. Give what run_study returns, or a folder.")
+    if results.empty:
+        raise CoxbenchError("The results have no rows to compare.")
+    rows = results.reset_index(drop=True).astype({"dataset": str, "label": str, "primary": bool, "deviance": float})
+    rows = rows.drop_duplicates(["dataset", "label", "split", "deviance"])  # joined tables repeat their baseline
+    if len(twice := rows[rows.duplicated(["dataset", "label", "split"])]):
+        raise CoxbenchError(
+            f"{twice['dataset'].iloc[0]} has two different results for one split of {twice['label'].iloc[0]}. "
+            "Give each cohort, and each seed, its own name in the dataset column."
+        )
+    rows = rows.assign(split_id=_split_ids(rows))
+    rows = rows[~rows.duplicated(["dataset", "label", "split_id"])]  # a split that repeats another counts once
+    return [
+        CohortScores(str(name), group, named.get(str(name), DEFAULT_METHOD))
+        for name, group in rows.groupby("dataset", sort=False)
+    ]
+
+
+def _split_ids(rows: pd.DataFrame) -> pd.Series:
+    """What pairs two rows. A failed fit takes its neighbours' id; a table without ids is paired by number and size."""
+    sizes = (
+        rows["split"].astype(str)
+        + "/"
+        + rows["n_train"].astype(float).astype(str)
+        + "/"
+        + rows["n_test"].astype(float).astype(str)
+    )
+    ids = rows.get("split_id", sizes).replace("", None).fillna(sizes).where(rows["n_test"].notna())
+    return ids.fillna(ids.groupby([rows["dataset"], rows["split"]]).transform("first")).fillna(
+        rows["split"].astype(str)
+    )
+
+
+def check_reference(cohorts: list[CohortScores], asked: str | None) -> None:
+    if asked is not None and not any(scores.find(asked) for scores in cohorts):
+        known = dict.fromkeys(label for scores in cohorts for label in scores.ranking.index)
+        raise CoxbenchError(f"No model with results is called {asked!r}. {suggest(asked, known)}")

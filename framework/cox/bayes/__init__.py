@@ -1,0 +1,1 @@
+"""Cox models averaged over their priors."""

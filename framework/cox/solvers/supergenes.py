@@ -1,0 +1,187 @@
+"""The first supervised principal component of each of thousands of gene sets, each with its own threshold.
+
+A fold's scores are computed once for all sets. Inside a set the thresholds give nested lists of genes,
+so each leading eigenvector starts from the one before.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from coxbench.cox.algebra import Floats, Indices, add_scaled, combine, dot, kernel
+from coxbench.cox.fold import Fold
+from coxbench.cox.likelihood import Expansion
+from coxbench.cox.risk_sets import RiskSets
+from coxbench.cox.solvers.eigen import leading_vector
+from coxbench.cox.solvers.supervised import (
+    FEWEST_GENES,
+    THRESHOLDS,
+    HeldOut,
+    ascending,
+    count_above,
+    likelihood_ratio,
+    moderated_scores,
+    threshold_grid,
+)
+
+# Thresholds are first compared by the score statistic, which needs no refit. Those whose mean logarithm
+# comes this close to the best are then compared by the likelihood ratio.
+CLOSE = 0.05
+
+_ROUGH, _FINE, _FINAL = 1e-3, 1e-4, 1e-11  # of an eigenvector's residual
+_REFIT_TOLERANCE = 1e-3  # of the Newton decrement; the statistic's error is far smaller
+
+
+def supergene_loadings(fold: Fold, members: Sequence[Indices], halves: Sequence[tuple[Fold, HeldOut]]) -> csr_array:
+    """Sets × genes: unit vectors, signed so that more is riskier.
+
+    A set's threshold maximises the geometric mean of the refitted statistic over `halves`, which split
+    the fold's rows. Without halves, every gene of a set is kept.
+    """
+    genes, starts = np.concatenate(members).astype(np.intp), np.cumsum([0, *map(len, members)])
+    thresholds = np.zeros(len(members))
+    if halves:
+        grids = _grids(genes, starts, *fold.screen)
+        thresholds = grids[np.arange(len(members)), _best_steps(genes, starts, grids, halves)]
+    weights = _loadings(genes, starts, *fold.screen, _own(fold), thresholds)
+    loadings = csr_array((weights, genes, starts), shape=(len(members), fold.genes.count))
+    loadings.eliminate_zeros()
+    return loadings
+
+
+def _best_steps(genes: Indices, starts: Indices, grids: Floats, halves: Sequence[tuple[Fold, HeldOut]]) -> Indices:
+    def mean_log_statistic(wanted: np.ndarray, refit: bool) -> Floats:
+        totals, counts = np.zeros((2, *grids.shape))
+        for half, held_out in halves:
+            held = half.genes.values.take(held_out.rows, axis=1)
+            held = held if refit else held_out.score_test_terms(held)
+            score, information = half.screen
+            _add_statistics(
+                genes,
+                starts,
+                score,
+                information,
+                _own(half),
+                held,
+                grids,
+                wanted,
+                refit,
+                totals,
+                counts,
+                *held_out.model,
+            )
+        return np.where(counts > 0, totals / np.maximum(counts, 1), -np.inf)
+
+    means = mean_log_statistic(np.ones(grids.shape, bool), False)
+    best = means.max(axis=1, keepdims=True)
+    close = means >= best - CLOSE
+    contested = (close & (means < best)).any(axis=1, keepdims=True)
+    means = np.where(contested, mean_log_statistic(close & contested, True), means)
+    return means.argmax(axis=1)  # of thresholds that keep the same genes, the highest
+
+
+def _own(fold: Fold) -> Floats:
+    values = fold.genes.values.take(fold.rows, axis=1)
+    values -= values.mean(axis=1, keepdims=True)
+    return values
+
+
+@kernel
+def _strengths(genes: Indices, score: Floats, information: Floats) -> Floats:
+    return np.abs(moderated_scores(score[genes], information[genes]))
+
+
+@kernel
+def _grids(genes: Indices, starts: Indices, score: Floats, information: Floats) -> Floats:
+    grids = np.empty((len(starts) - 1, THRESHOLDS))
+    for index in range(len(grids)):
+        grid = threshold_grid(_strengths(genes[starts[index] : starts[index + 1]], score, information), FEWEST_GENES)
+        for step in range(THRESHOLDS):
+            grids[index, step] = grid[step]
+    return grids
+
+
+@kernel
+def _add_statistics(
+    genes: Indices,
+    starts: Indices,
+    score: Floats,
+    information: Floats,
+    own: Floats,
+    held: Floats,
+    grids: Floats,
+    wanted: np.ndarray,
+    refit: bool,
+    totals: Floats,
+    counts: Floats,
+    sets: RiskSets,
+    variables: Floats,
+    precision: Floats,
+    start: Floats,
+    at: Expansion,
+) -> None:
+    """Add one half's log statistic, for each set and wanted threshold, to `totals`."""
+    for index in range(len(grids)):
+        last = THRESHOLDS - 1
+        while last >= 0 and not wanted[index, last]:
+            last -= 1
+        if last < 0:
+            continue
+        members = genes[starts[index] : starts[index + 1]]
+        strengths = _strengths(members, score, information)
+        ranked = members[ascending(-strengths)[: count_above(strengths, grids[index, last])]]
+        values, held_values = _rows(own, ranked), _rows(held, ranked)
+        products, vector, work = _products(values), np.zeros(len(ranked)), np.empty((4, len(ranked)))
+        size, statistic = 0, 0.0
+        for step in range(last + 1):
+            passing = count_above(strengths, grids[index, step])
+            if passing < FEWEST_GENES or not wanted[index, step]:
+                continue
+            if passing > size:
+                size = passing
+                leading_vector(values, products, size, vector, work, _FINE if refit else _ROUGH)
+                component = combine(vector, held_values)
+                if refit:
+                    for i in range(len(component)):
+                        variables[-1, i] = component[i]
+                    statistic = likelihood_ratio(sets, variables, precision, start, at, _REFIT_TOLERANCE)
+                else:
+                    statistic = component[-1] ** 2 / max(dot(component, component, len(component) - 1), 1e-20)
+                statistic = np.log(max(statistic, 1e-12))
+            totals[index, step] += statistic
+            counts[index, step] += 1
+
+
+@kernel
+def _loadings(
+    genes: Indices, starts: Indices, score: Floats, information: Floats, own: Floats, thresholds: Floats
+) -> Floats:
+    weights = np.zeros(len(genes))
+    for index in range(len(thresholds)):
+        members = genes[starts[index] : starts[index + 1]]
+        strengths = _strengths(members, score, information)
+        ranks = ascending(-strengths)[: count_above(strengths, thresholds[index])]
+        size, ranked = len(ranks), members[ranks]
+        if size > 0:
+            values, vector = _rows(own, ranked), np.zeros(size)
+            leading_vector(values, _products(values), size, vector, np.empty((4, size)), _FINAL)
+            sign = 1.0 if dot(vector, score[ranked], size) >= 0.0 else -1.0
+            for k in range(size):
+                weights[starts[index] + ranks[k]] = sign * vector[k]
+    return weights
+
+
+@kernel
+def _rows(matrix: Floats, chosen: Indices) -> Floats:
+    rows = np.zeros((len(chosen), matrix.shape[1]))
+    for k in range(len(chosen)):
+        add_scaled(rows[k], 1.0, matrix[chosen[k]], matrix.shape[1])
+    return rows
+
+
+@kernel
+def _products(values: Floats) -> Floats:
+    """Of the first genes, for as long as there are fewer genes than patients."""
+    first = values[: values.shape[1]]
+    return np.dot(first, first.T)

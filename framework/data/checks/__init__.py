@@ -1,0 +1,1 @@
+"""What in a user's tables is not what it seems."""

@@ -1,0 +1,132 @@
+"""The role of each column of a cohort's table."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, NamedTuple, NotRequired, TypedDict
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from coxbench.errors import CoxbenchError, suggest
+
+Levels = list[str] | None  # a factor's, the reference first; None for a number
+
+FILTER, GENE_MAP = "low-expression filter", "gene map"
+_REMINDER = "coxbench"
+
+
+class Recipe(TypedDict):
+    """How a cohort was read, as JSON that holds nothing about any one patient."""
+
+    transform: NotRequired[str]
+    features: NotRequired[int]  # how many the table had
+    library: NotRequired[dict[str, float]]  # what log-CPM sums over, with each feature's mean share of the reads
+    missing: NotRequired[dict[str, list[str]]]
+    not_missing: NotRequired[list[str]]
+    covariates: NotRequired[dict[str, Levels]]
+
+
+class LowExpression(NamedTuple):
+    """One of these `genes` is used only if it reaches `level` in this `share` of the training patients."""
+
+    level: float
+    share: float
+    genes: pd.Index
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Schema:
+    """Which columns are covariates and which are genes, and how the genes were read.
+
+    Attributes
+    ----------
+    covariates : mapping
+        By column, a factor's levels with the reference first, or None for a number.
+    genes : pandas.Index
+        All other columns.
+    gene_map : mapping or None
+        Probe to gene, where the columns are probes.
+    low_expression : LowExpression or None
+        The filter that each fit applies to its training rows.
+    reading : dict
+        The transform and the missing-value codes, by which new patients are read alike.
+    """
+
+    covariates: Mapping[Any, Levels]
+    genes: pd.Index
+    _: KW_ONLY
+    gene_map: Mapping[Any, str] | None = None
+    low_expression: LowExpression | None = None
+    reading: Recipe = field(default_factory=Recipe)
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, covariates: Iterable[Any], like: "Schema | None" = None) -> "Schema":
+        """The schema of a table, which keeps what still holds of `like`, the schema of the table that it came from."""
+        names = list(dict.fromkeys(covariates))
+        for name in names:
+            if name not in table.columns:
+                raise CoxbenchError(f"X has no clinical column {name!r}. {suggest(name, table.columns[:5000])}")
+        genes = table.columns.delete(table.columns.get_indexer(names)) if names else table.columns
+        levels = {name: _levels(table[name], like.covariates.get(name) if like else None) for name in names}
+        if like is None or not like._is_scale_of(table):
+            return cls(levels, genes, gene_map=like.gene_map if like else None)
+        return replace(like, covariates=levels, genes=genes)
+
+    def _is_scale_of(self, table: pd.DataFrame) -> bool:
+        """Our transforms give no negative value, so a table that has one has been transformed since."""
+        if self.reading.get("transform", "none") == "none":
+            return True
+        shared = table.loc[:, table.columns.isin(self.genes)].select_dtypes("number").to_numpy()
+        return bool(shared.size) and not (shared < 0).any()
+
+    @property
+    def recipe(self) -> Recipe:
+        return {"transform": "none", **self.reading, "covariates": dict(self.covariates)}
+
+    def mark(self, table: pd.DataFrame) -> None:
+        """Leave a reminder on a table, which pandas hands on to its rows. It informs no fit: it only stops one."""
+        needs = {FILTER: self.low_expression, GENE_MAP: self.gene_map}
+        table.attrs = {_REMINDER: Reminder(tuple(self.covariates), tuple(name for name in needs if needs[name]))}
+
+    def __deepcopy__(self, memo: object) -> "Schema":
+        return self  # immutable, and scikit-learn's clone would copy it for every fit
+
+    def __repr__(self) -> str:
+        return f"Schema({len(self.covariates)} covariates, {len(self.genes):,} genes)"
+
+
+class Reminder(NamedTuple):
+    """What a fit on a cohort's table would lack without its schema."""
+
+    covariates: tuple[Any, ...] = ()
+    needs: tuple[str, ...] = ()
+
+    @classmethod
+    def on(cls, table: pd.DataFrame) -> "Reminder":
+        return cls(*table.attrs.get(_REMINDER, ()))
+
+    def refuse_without(self, need: str) -> None:
+        if need in self.needs:
+            raise CoxbenchError(
+                f"X comes from a cohort with a {need}, which this fit would lack. Pass schema=cohort.schema."
+            )
+
+
+class CovariateNames(list[str]):
+    """`Cohort.clinical`: a list that brings its schema, so that `clinical=cohort.clinical` passes that too."""
+
+    schema: Schema | None = None
+
+
+def schema_with(clinical: Any) -> Schema | None:
+    return clinical.schema if isinstance(clinical, CovariateNames) else None
+
+
+def _levels(column: pd.Series, known: Levels) -> Levels:
+    if is_numeric_dtype(column := column.infer_objects()):
+        return None
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return [str(level) for level in column.cat.categories]
+    found = sorted(set(column.dropna().astype(str)))
+    return known if known and np.isin(found, known).all() else found  # pandas' concat can turn a factor into text

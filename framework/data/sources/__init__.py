@@ -1,0 +1,1 @@
+"""Published cohorts: downloads, GEO and SurvSet."""

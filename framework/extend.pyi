@@ -1,0 +1,130 @@
+from .citations import BAIR, Citation
+from .cox.algebra import Floats, scatter
+from .cox.bayes.averaging import Average, average
+from .cox.bayes.priors import ClinicalPrior
+from .cox.fold import Fold, FoldFit
+from .cox.genes import Genes
+from .cox.likelihood import log_likelihood
+from .cox.newton import fit_cox
+from .cox.risk_sets import TIES, RiskSets
+from .cox.solvers.components import Components, NestedPCA, pls_components
+from .cox.solvers.lasso_path import LassoPath, largest_penalty
+from .cox.solvers.ridge_path import RidgePath
+from .cox.solvers.supervised import (
+    FEWEST_GENES,
+    HELD_OUT_FOLDS,
+    REPEATS,
+    HeldOut,
+    count_above,
+    moderated_scores,
+    threshold_grid,
+)
+from .data.read.from_files import File, read_tables
+from .data.read.options import Choices, Names, listed
+from .data.schema import Recipe
+from .data.sources.downloads import fetch, git_blob, sha256
+from .data.sources.geo_records import Source
+from .data.sources.geo_series import geo_cohort
+from .data.sources.published import published_cohort
+from .data.sources.survset_tables import EXPRESSION_SETS, read_survset, survset_genes
+from .data.text.tables import read_table
+from .data.units import time_factor
+from .errors import some
+from .hookspecs import Register
+from .metrics import Value, roc_curves
+from .metrics.horizons import Horizons, at_horizons, chosen_times
+from .metrics.survival_curves import censoring_by_stratum, inverse, weighted_mean
+from .models.fitted import Learned, Linear
+from .models.folds import IndexPair
+from .models.method import Method
+from .models.parameters import parameters
+from .models.training import Training
+from .models.traits import Traits
+from .models.tuning.grid import Axis, Criterion, CrossValidatedLikelihood, ModelPath, judge
+from .models.tuning.path_method import (
+    Amount,
+    ComponentPath,
+    Count,
+    Kind,
+    PathMethod,
+    count_axis,
+    share_axis,
+    solver_tolerance,
+)
+
+__all__ = [
+    "BAIR",
+    "EXPRESSION_SETS",
+    "FEWEST_GENES",
+    "HELD_OUT_FOLDS",
+    "REPEATS",
+    "TIES",
+    "Amount",
+    "Average",
+    "Axis",
+    "Choices",
+    "Citation",
+    "ClinicalPrior",
+    "ComponentPath",
+    "Components",
+    "Count",
+    "Criterion",
+    "CrossValidatedLikelihood",
+    "File",
+    "Floats",
+    "Fold",
+    "FoldFit",
+    "Genes",
+    "HeldOut",
+    "Horizons",
+    "IndexPair",
+    "Kind",
+    "LassoPath",
+    "Learned",
+    "Linear",
+    "Method",
+    "ModelPath",
+    "Names",
+    "NestedPCA",
+    "PathMethod",
+    "Recipe",
+    "Register",
+    "RidgePath",
+    "RiskSets",
+    "Source",
+    "Training",
+    "Traits",
+    "Value",
+    "at_horizons",
+    "average",
+    "censoring_by_stratum",
+    "chosen_times",
+    "count_above",
+    "count_axis",
+    "fetch",
+    "fit_cox",
+    "geo_cohort",
+    "git_blob",
+    "inverse",
+    "judge",
+    "largest_penalty",
+    "listed",
+    "log_likelihood",
+    "moderated_scores",
+    "parameters",
+    "pls_components",
+    "published_cohort",
+    "read_survset",
+    "read_table",
+    "read_tables",
+    "roc_curves",
+    "scatter",
+    "sha256",
+    "share_axis",
+    "solver_tolerance",
+    "some",
+    "survset_genes",
+    "threshold_grid",
+    "time_factor",
+    "weighted_mean",
+]

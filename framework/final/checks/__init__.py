@@ -1,0 +1,1 @@
+"""Whether new patients are on the training scale, and whether they are new."""

@@ -1,0 +1,324 @@
+"""The estimator that every method is: it lets the method learn on prepared data, and predicts."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import ThreadpoolController
+
+from coxbench.cox.algebra import Floats
+from coxbench.cox.baseline import Baseline
+from coxbench.cox.genes import Genes
+from coxbench.cox.risk_sets import TIES
+from coxbench.data.outcome import as_outcome, strata_of
+from coxbench.data.schema import FILTER, Reminder, Schema, schema_with
+from coxbench.errors import CoxbenchError, Declined, some, suggest
+from coxbench.metrics import score
+from coxbench.models.fitted import Learned, Linear, RiskModel, coefficients
+from coxbench.models.parameters import COVARIATES, DEFAULT_CLIP, changed_parameters, check_switches, parameters
+from coxbench.models.preparation import ClinicalEncoding, GeneScaling, as_table
+from coxbench.models.sharing import shared
+from coxbench.models.training import Training
+from coxbench.models.traits import Traits
+
+_thread_pools = cache(ThreadpoolController)
+
+
+def one_blas_thread() -> Any:
+    """Fits alternate small products and factorisations, which threads slow down many times over."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+class Prepared(NamedTuple):
+    encoding: ClinicalEncoding
+    scaling: GeneScaling
+    training: Training
+
+
+@parameters
+class Method(BaseEstimator):
+    """A Cox model on clinical covariates and genes. Subclasses implement `learn`.
+
+    Parameters
+    ----------
+    schema : Schema, optional
+        The columns' roles, as `cohort.schema` has them.
+    clinical : list of str, optional
+        The columns of `X` that are covariates; all others are genes. `cohort.clinical` brings its schema along.
+    covariates : {"genomic", "combined", "clinical"}, optional
+        By default `combined` if there are clinical columns.
+    clip : float, default: 0.025
+        Winsorise each gene at this quantile of the training patients, and at 1 − clip. 0 turns it off.
+    standardize : bool, default: True
+        Scale genes to unit standard deviation. They are always centred.
+    ties : {"breslow", "efron"}
+    cv : int, splitter or list, default: 10
+        The number of tuning folds, one of scikit-learn's splitters, or (training, held-out) row positions.
+    random_state : int, default: 0
+        Seeds the folds, and whatever else is random.
+
+    Attributes
+    ----------
+    coef_ : pandas.Series or None
+        The log hazard ratio for one unit of each covariate and clipped gene. None if the model is not linear.
+    complexity_ : dict
+        The values used. Each is an attribute too, such as `penalty_`.
+    separation_ : bool
+        Whether a coefficient diverged, so that a weak prior was used.
+    cv_results_, trials_, pathways_ : pandas.DataFrame
+        The candidates that were tried, Optuna's trials and the ranked gene sets, where there are any.
+    n_features_in_, feature_names_in_
+        The columns seen in `fit`. Names are kept if they are all text.
+    """
+
+    schema: Schema | None = None
+    clinical: Sequence[Any] | None = None
+    covariates: str | None = None
+    clip: float = DEFAULT_CLIP
+    standardize: bool = True
+    ties: str = "breslow"
+    cv: Any = 10
+    random_state: int | np.random.RandomState | None = 0
+
+    traits = Traits()
+
+    def learn(self, training: Training) -> Learned:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Prepare the data, tune and fit.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array, shape = (n_patients, n_columns)
+        y : structured array, shape = (n_patients,)
+            The event and the time; see `make_outcome`.
+
+        Returns
+        -------
+        self
+        """
+        columns = as_table(X).columns
+        for stale in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, stale)
+        with one_blas_thread():
+            encoding, scaling, training = self.prepare(X, y)
+            learned = self.learn(training)
+            predictor, eta = learned.predictor, learned.held_out_risk
+            eta = predictor(training.z, training.genes.values) if eta is None else eta
+        if not np.isfinite(eta).all():
+            raise CoxbenchError(f"{type(self).__name__} gave risk scores that are NaN or infinite.")
+        self.coef_: pd.Series | None = None
+        if isinstance(predictor, Linear):
+            self.coef_, used = coefficients(predictor, encoding, scaling), predictor.beta != 0
+            if learned.loadings is not None:
+                used |= learned.loadings.any(axis=0)
+                self.loadings_ = learned.loadings[:, used]
+            scaling, predictor = scaling.keep(used), Linear(predictor.gamma, predictor.beta[used])
+        baseline = Baseline.estimate(training.whole.sets, eta, strata_of(training.y))
+        self.model_ = RiskModel(encoding, scaling, predictor, baseline)
+        self.complexity_, self.separation_ = learned.complexity, learned.separation
+        self.columns_, self.n_features_in_ = columns, len(columns)
+        if columns.inferred_type == "string":
+            self.feature_names_in_ = columns.to_numpy(dtype=object)
+        if learned.cv_results is not None:
+            self.cv_results_ = learned.cv_results
+        if learned.trials is not None:
+            self.trials_ = learned.trials
+        if learned.pathways is not None:
+            self.pathways_ = learned.pathways
+        for name, value in {**learned.complexity, **learned.details}.items():
+            setattr(self, f"{name}_", value)
+        return self
+
+    def prepare(self, X: Any, y: Any, probes: Callable[[Schema], Mapping[Any, str] | None] | None = None) -> Prepared:
+        """Check the input, and learn its encoding and scaling. `probes` gives the map by which probes become genes."""
+        table, outcome = as_table(X), as_outcome(y)
+        schema = self.schema_of(table)
+        covariates = self._covariates(schema)
+        self._check_preparation()
+        if len(table) != len(outcome):
+            raise CoxbenchError(f"X has {len(table)} patients and y has {len(outcome)}.")
+        if outcome["event"].sum() < 2:
+            raise CoxbenchError(f"A Cox model needs at least 2 events, and the {len(outcome)} patients have fewer.")
+        with_genes = covariates != "clinical"
+        gene_map, low = (probes and probes(schema), schema.low_expression) if with_genes else (None, None)
+
+        def scale_genes() -> tuple[GeneScaling, Genes]:
+            columns = schema.genes if with_genes else schema.genes[:0]
+            scaling, values = GeneScaling.learn(table, columns, self.standardize, self.clip, gene_map, low)
+            if with_genes and not len(values):
+                raise CoxbenchError("X has no genes, or none that the gene map names. Use the method 'clinical'.")
+            return scaling, Genes(values)
+
+        def encode() -> Prepared:
+            encoding, z = ClinicalEncoding.learn(table, {} if covariates == "genomic" else schema.covariates)
+            clinical = z, encoding.names, list(encoding.rows.values())
+            return Prepared(
+                encoding, scaling, Training(*clinical, genes, scaling.names, scaling.scale, outcome, self.ties)
+            )
+
+        mapping = None if gene_map is None else frozenset(gene_map.items())
+        settings = tuple(schema.covariates), with_genes, self.standardize, self.clip, mapping, low and low[:2]
+        scaling, genes = shared(scale_genes, (X,), settings)
+        return shared(encode, (genes, y), (covariates, self.ties))
+
+    def schema_of(self, table: pd.DataFrame) -> Schema:
+        """The roles of these columns. Raises where they come from a cohort whose roles have been lost."""
+        like, reminder = self.schema or schema_with(self.clinical), Reminder.on(table)
+        known = reminder.covariates if like is None else tuple(like.covariates)
+        named = [self.clinical] if isinstance(self.clinical, str) else self.clinical
+        if named is None:
+            named = [name for name in known if like and (name in table.columns or self.covariates != "genomic")]
+        schema = Schema.of(table, named, like)
+        if self.traits.uses_genes and self.covariates != "clinical":
+            if unnamed := [name for name in known if name not in schema.covariates and name in table.columns]:
+                raise CoxbenchError(
+                    f"{some(unnamed)} would be taken for genes. Pass schema=cohort.schema, "
+                    "with covariates='genomic' for a model without them."
+                )
+            if like is None:
+                reminder.refuse_without(FILTER)
+        return schema
+
+    def _covariates(self, schema: Schema) -> str:
+        covariates = self.covariates or ("combined" if schema.covariates else "genomic")
+        covariates = covariates if self.traits.uses_genes else "clinical"
+        if covariates not in COVARIATES:
+            raise CoxbenchError(f"covariates={covariates!r} is unknown. {suggest(covariates, COVARIATES)}")
+        if covariates != "genomic" and not schema.covariates:
+            raise Declined(f"A {covariates} model needs clinical covariates, and `clinical` names none.")
+        return covariates
+
+    def _check_preparation(self) -> None:
+        if self.ties not in TIES:
+            raise CoxbenchError(f"ties={self.ties!r} is unknown. {suggest(self.ties, TIES)}")
+        if isinstance(self.clip, bool) or not isinstance(self.clip, Real) or not 0 <= self.clip < 0.5:
+            raise CoxbenchError(f"clip={self.clip!r} must be a share from 0 to below 0.5, such as {DEFAULT_CLIP}.")
+
+    def check_settings(self) -> None:
+        """For a study, in which a mistyped setting would otherwise fail every split and stay in the results."""
+        self._check_preparation()
+        check_switches(self)
+        if isinstance(self.cv, str | int | float) and not (isinstance(self.cv, int) and self.cv > 1):
+            raise CoxbenchError(f"cv must be a number of folds, 2 or more, not {self.cv!r}.")
+
+    def settings(self) -> dict[str, Any]:
+        """The parameters that differ from their defaults, apart from the columns' roles."""
+        changed = changed_parameters(self)
+        return {name: value for name, value in changed.items() if name not in ("schema", "clinical", "covariates")}
+
+    @property
+    def core(self) -> Any:
+        """The estimator as its author wrote it, inside any wrapper."""
+        return self
+
+    @property
+    def on_genes(self) -> "Method":
+        """Itself without a pathway step."""
+        return self
+
+    @property
+    def uses_optuna(self) -> bool:
+        return False
+
+    @property
+    def seed(self) -> int:
+        if isinstance(self.random_state, int | np.integer):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def seeded(self, seed: int, folds: Callable[[int], Any] | None = None) -> Self:
+        """Give it a study's seed and folds, unless the user has fixed their own."""
+        if folds and isinstance(self.cv, Integral) and self.traits.uses_genes and not self.traits.own_folds:
+            self.set_params(cv=folds(int(self.cv)))
+        return self.set_params(random_state=seed) if self.random_state in (None, 0) else self
+
+    def set_params(self, **params: Any) -> Self:
+        known = self.get_params()
+        for name in params:
+            if name not in known:
+                raise CoxbenchError(f"{type(self).__name__} has no parameter {name!r}. {suggest(name, known)}")
+        return super().set_params(**params)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required, tags.input_tags.allow_nan = True, True
+        return tags
+
+    @property
+    def baseline_(self) -> Baseline:
+        return self.model_.baseline
+
+    @property
+    def selected_(self) -> list[Any]:
+        """The genes that the model uses."""
+        return list(self.model_.scaling.names.tolist())
+
+    def predict(self, X: Any) -> Floats:
+        """The log hazard ratio against the average training patient.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array, shape = (n_patients, n_columns)
+            Columns are matched by name, and an array's by position.
+
+        Returns
+        -------
+        risk : array, shape = (n_patients,)
+        """
+        table = self._table_of(X)
+        return self.model_.risk(table)
+
+    @available_if(lambda self: hasattr(self, "loadings_"))
+    def component_scores(self, X: Any) -> Floats:
+        """Patients × the leading components of the selected genes."""
+        return (self.loadings_ @ self.model_.scaling.apply(self._table_of(X))).T
+
+    def _table_of(self, X: Any) -> pd.DataFrame:
+        check_is_fitted(self)
+        if isinstance(X, pd.DataFrame):
+            return as_table(X)
+        table = as_table(X)
+        if table.shape[1] != self.n_features_in_:
+            raise CoxbenchError(f"X has {table.shape[1]} columns, and the model was fitted on {self.n_features_in_}.")
+        return table.set_axis(self.columns_, axis=1)
+
+    @property
+    def unique_times_(self) -> Floats:
+        return self.baseline_.times
+
+    def predict_survival_function(self, X: Any, return_array: bool = False, strata: ArrayLike | None = None) -> Any:
+        """S(t | x) = exp(−H₀(t)·exp(risk)), with Breslow's baseline hazard H₀.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array, shape = (n_patients, n_columns)
+        return_array : bool, default: False
+        strata : array-like, shape = (n_patients,), optional
+            Needed if the model is stratified.
+
+        Returns
+        -------
+        survival : array
+            A scikit-survival `StepFunction` for each patient, or else their values at `unique_times_`.
+        """
+        risk, times = self.predict(X), self.unique_times_
+        curves = self.baseline_.survival(risk, times, strata)
+        if return_array:
+            return curves
+        from coxbench.models.step_function import SurvivalCurve
+
+        return np.array([SurvivalCurve(times, curve) for curve in curves])
+
+    def score(self, X: Any, y: Any) -> float:
+        """Harrell's C."""
+        return float(score("cindex", y, self.predict(X)))

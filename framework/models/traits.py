@@ -1,0 +1,28 @@
+"""What the framework knows of a method: what it declares, never its name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from coxbench.citations import Citation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """A method's class sets `traits = Traits(...)` where it differs from these defaults.
+
+    uses_genes: false for a model of the covariates alone.
+    shrinks_clinical: its baseline without genes is then itself, and not the plain Cox model.
+    own_folds: a study does not hand it the folds that the other methods share.
+    linear: it ends as one weight a gene, and so can be saved.
+    pathways: it learns on supergenes.
+    ablations: the settings that switch a part of a pathway model off.
+    citations: its sentences in a report's methods.
+    """
+
+    uses_genes: bool = True
+    shrinks_clinical: bool = False
+    own_folds: bool = False
+    linear: bool = True
+    pathways: bool = False
+    ablations: Mapping[str, object] = field(default_factory=dict)
+    citations: tuple[Citation, ...] = ()

@@ -1,0 +1,118 @@
+"""The one cross-validation routine: it walks a path along a grid, with all folds in step."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, product
+from typing import Protocol
+
+import numpy as np
+
+from coxbench.cox.fold import Fold, FoldFit
+from coxbench.cox.likelihood import expand
+from coxbench.models.folds import IndexPair
+from coxbench.models.training import Training
+
+Complexity = dict[str, float]
+
+# A path is called with a complexity as keywords. It returns a fit for each of its folds, or None where
+# it has none, and keeps what helps with the next call.
+ModelPath = Callable[..., Sequence[FoldFit | None]]
+
+# A smooth criterion has clearly turned once it has fallen this many times running, to this far below its best.
+PATIENCE, MARGIN = 4, 4.0
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The candidates for one complexity, simplest first."""
+
+    name: str
+    values: Sequence[float]
+    extension: Sequence[float] = ()  # tried while the best candidate is the most complex one
+    smooth: bool = False  # the walk may stop once the criterion has clearly turned
+
+
+class Criterion(Protocol):
+    """Judges the fits of a candidate; larger is better."""
+
+    folds: list[Fold]
+
+    def score(self, index: int, fit: FoldFit) -> float: ...
+
+    def pool(self, scores: Sequence[float]) -> float: ...
+
+
+class CrossValidatedLikelihood:
+    """Verweij and van Houwelingen's criterion: the sum over folds of l_all(θ₋ₖ) − l₋ₖ(θ₋ₖ)."""
+
+    def __init__(self, training: Training, pairs: Sequence[IndexPair]) -> None:
+        self.folds = [training.fold(kept) for kept, _ in pairs]
+        self._unions = [
+            training.whole.sets
+            if len(kept) + len(held_out) == len(training.y)
+            else training.risk_sets(np.union1d(kept, held_out))
+            for kept, held_out in pairs
+        ]
+
+    def score(self, index: int, fit: FoldFit) -> float:
+        return expand(self._unions[index], fit.eta).loglik - expand(self.folds[index].sets, fit.eta).loglik
+
+    def pool(self, scores: Sequence[float]) -> float:
+        return sum(scores)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    complexity: Complexity
+    criterion: float
+    separation: bool
+
+
+def path_over(folds: Sequence[Fold], make_path: Callable[[Sequence[Fold]], ModelPath]) -> ModelPath:
+    """One path for each run of folds that share their genes: all of them, unless supergenes are nested."""
+    paths = [make_path(list(run)) for _, run in groupby(folds, key=lambda fold: fold.genes)]
+    return lambda **complexity: [fit for path in paths for fit in path(**complexity)]
+
+
+def judge(criterion: Criterion, complexity: Complexity, fits: Sequence[FoldFit | None]) -> Candidate:
+    found = [(index, fit) for index, fit in enumerate(fits) if fit is not None]
+    value = criterion.pool([criterion.score(index, fit) for index, fit in found]) if found else -np.inf
+    return Candidate(complexity, value, any(fit.separation for _, fit in found))
+
+
+def best_of(candidates: Sequence[Candidate]) -> Candidate:
+    """The first, and so the simplest, of those that tie for the best."""
+    top = max(candidate.criterion for candidate in candidates)
+    return next(c for c in candidates if c.criterion >= top - 1e-9 * abs(top))
+
+
+def walk(path: ModelPath, criterion: Criterion, axes: Sequence[Axis], no_genes: Complexity | None) -> list[Candidate]:
+    """Judge "no genes", if given, and then the grid. Only the last axis is extended or cut short."""
+    candidates = []
+    if no_genes is not None:
+        candidates.append(judge(criterion, no_genes, [fold.fit_without_genes() for fold in criterion.folds]))
+    names = [axis.name for axis in axes]
+    for outer in product(*(axis.values for axis in axes[:-1])):
+        for value in _values_along(axes[-1], candidates):
+            complexity = dict(zip(names, (*outer, value), strict=True))
+            candidates.append(judge(criterion, complexity, path(**complexity)))
+    return candidates
+
+
+def _values_along(axis: Axis, candidates: list[Candidate]) -> Iterator[float]:
+    """The axis's values, for as long as `candidates`, which grows meanwhile, calls for more."""
+    start = len(candidates)
+    for value in axis.values:
+        yield value
+        if axis.smooth and _has_turned([candidate.criterion for candidate in candidates[start:]]):
+            return
+    for first in range(0, len(axis.extension), 5):
+        if best_of(candidates) is not candidates[-1]:
+            return
+        yield from axis.extension[first : first + 5]
+
+
+def _has_turned(criteria: list[float]) -> bool:
+    recent = criteria[-PATIENCE - 1 :]
+    falling = len(recent) > PATIENCE and recent == sorted(recent, reverse=True)
+    return falling and recent[-1] < max(criteria) - MARGIN

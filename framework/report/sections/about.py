@@ -1,0 +1,152 @@
+"""The cohort, what failed, and how to repeat the study. The page travels, so nothing here is about one patient."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coxbench.citations import Citation
+from coxbench.comparison.words import counted
+from coxbench.data.outcome import groups_of
+from coxbench.errors import some
+from coxbench.metrics import declared, kaplan_meier
+from coxbench.report.view import Exhibit, View
+from coxbench.study.store.results import CohortResults, Study
+
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_WITHHELD = "It may quote patients' data: see the reason column of results.csv."
+_PROTOCOL = Citation(
+    "Each cohort was divided into training and test sets, and all its models had the same splits",
+    "Bøvelstad HM, Nygård S, Borgan Ø (2009). Survival prediction from clinico-genomic models - "
+    "a comparative study. BMC Bioinformatics 10:413.",
+)
+_NO_LEAK = Citation("Every step, tuning included, was learned from the training set alone")
+_DEVIANCE = Citation(
+    "Predictions were scored by the test deviance: minus twice the gain in Cox log partial likelihood over a "
+    "model without covariates, with nothing refitted"
+)
+_INFERENCE = (
+    Citation(
+        "Differences were paired by split, and their intervals and p-values come from a t-test whose variance is "
+        "corrected for overlapping training sets",
+        "Nadeau C, Bengio Y (2003). Inference for the generalization error. Machine Learning 52:239–281.",
+    ),
+    Citation("Tests are one-sided at 5%, with the matching 90% intervals"),
+    Citation(
+        "Within a cohort, all tests but one named in advance carry Holm's correction",
+        "Holm S (1979). A simple sequentially rejective multiple test procedure. "
+        "Scandinavian Journal of Statistics 6:65–70.",
+    ),
+)
+
+
+def size_of(cohort: CohortResults) -> str:
+    parts = {"patient": len(cohort.ids), "event": int(cohort.y["event"].sum()), "gene": cohort.genes}
+    parts["split"] = max(model.splits for model in cohort.models)
+    return " · ".join(counted(count, noun) for noun, count in parts.items())
+
+
+def summary(view: View) -> Iterator[Exhibit]:
+    cohort, censoring = view.cohort, kaplan_meier(view.cohort.y, of_censoring=True)
+    followed = censoring.times[censoring.values <= 0.5]
+    covariates = [f"{name} ({some(levels, 8)})" if levels else name for name, levels in cohort.clinical.items()]
+    separated = sum(fit.separation for model in cohort.models for fit in model.fits.values())
+    facts = {
+        "Size": size_of(cohort),
+        "Median follow-up": f"{followed[0]:.2g} {cohort.time_unit or ''} (reverse Kaplan-Meier)"
+        if len(followed)
+        else "",
+        "Clinical covariates": ", ".join(covariates) or "none",
+        "Splits": _splits(view),
+        "Separation": f"{counted(separated, 'fit')} needed a N(0, 1) prior on the clinical coefficients"
+        * bool(separated),
+        "Ties in the metrics": cohort.design["ties"].capitalize(),
+        "Hash of the data": cohort.digest,
+    }
+    data = pd.DataFrame([fact for fact in facts.items() if fact[1]], columns=["Item", "Value"])
+    yield Exhibit("cohort", "The cohort", "", data, shown=data)
+
+
+def _splits(view: View) -> str:
+    design = view.cohort.design
+    scheme = {
+        "random": "at random, stratified by event",
+        "by_group": "one group left out at a time",
+        "given": "as given",
+    }
+    if groups_of(view.cohort.y) is not None:
+        scheme["random"] += ", with groups kept together"
+    sizes = ""
+    if view.labels:
+        train, test = (np.nanmedian(view.scores[column]) for column in ("n_train", "n_test"))
+        sizes = f"; typically {train:,.0f} patients to train and {test:,.0f} to test"
+    return f"{scheme[design['scheme']]}{sizes}; seed {design['seed']}"
+
+
+def failures(view: View) -> Iterator[Exhibit]:
+    rows = []
+    for model in view.cohort.models:
+        splits = defaultdict(list)
+        for fit in model.failed:
+            state = "declined" if fit.declined else "failed"
+            splits[state, _shareable(fit.reason, view.cohort)].append(fit.split if fit.split >= 0 else "whole cohort")
+        rows += [(model.label, state, len(found), some(found, 10), reason) for (state, reason), found in splits.items()]
+        if model.missing:
+            rows.append((model.label, "not run", model.missing, "", "The run ended before it reached them."))
+    if rows:
+        data = pd.DataFrame(rows, columns=["Model", "State", "Fits", "Splits", "Reason"])
+        caption = (
+            "These fits are in no figure or test. A model that fails on its hardest splits looks better than it is."
+        )
+        yield Exhibit("failures", "Failed splits", caption, data, shown=data)
+
+
+def _shareable(reason: str, cohort: CohortResults) -> str:
+    """An error can name a patient or print a row of values."""
+    quotes_data = len(_NUMBER.findall(reason)) > 3 or any(patient in reason for patient in cohort.ids)
+    return _WITHHELD if quotes_data else reason
+
+
+def methods(study: Study) -> tuple[str, list[str]]:
+    """A paragraph on what this study did, and the papers that it cites."""
+    users: dict[Citation, set[str]] = defaultdict(set)
+    for model in (model for cohort in study.cohorts for model in cohort.models):
+        for citation in model.citations:
+            users[Citation(*citation)].add(model.method)
+    of_metrics = dict.fromkeys(declared(name).method for cohort in study.cohorts for name in cohort.metrics)
+    citations = [_PROTOCOL, _NO_LEAK, *users, _DEVIANCE, *filter(None, of_metrics), *_INFERENCE]
+    papers = list(dict.fromkeys(citation.paper for citation in citations if citation.paper))
+    sentences = (
+        citation.sentence.replace("{names}", some(sorted(users.get(citation, ())), 20))
+        + (f" [{papers.index(citation.paper) + 1}]." if citation.paper else ".")
+        for citation in citations
+    )
+    return " ".join(sentences), papers
+
+
+def recipe(study: Study) -> dict[str, list[str]]:
+    """The commands that asked for these models, and the versions that they ran on."""
+    runs = [model.provenance for cohort in study.cohorts for model in cohort.models]
+    versions = (", ".join(f"{name} {version}" for name, version in run["versions"].items()) for run in runs)
+    return {"commands": list(dict.fromkeys(run["command"] for run in runs)), "versions": list(dict.fromkeys(versions))}
+
+
+def settings(view: View) -> Iterator[Exhibit]:
+    models = view.cohort.models
+    if any(model.settings or not model.label.startswith(model.method) for model in models):
+        rows = [(model.label, model.method, model.covariates, _listed(model.settings)) for model in models]
+        data = pd.DataFrame(rows, columns=["Model", "Method", "Covariates", "Settings"])
+        yield Exhibit("models", "The models", "Settings that are not listed were at their defaults.", data, shown=data)
+
+
+def _listed(given: dict[str, Any]) -> str:
+    """A long list or mapping, such as folds or weights, may have an entry for each patient."""
+    return ", ".join(
+        f"{name}=({len(value):,} entries)"
+        if isinstance(value, list | dict) and len(str(value)) > 60
+        else f"{name}={value}"
+        for name, value in given.items()
+    )

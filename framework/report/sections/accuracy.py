@@ -1,0 +1,125 @@
+"""How well each model predicts: the gain from genes, Bøvelstad's box plots, the other metrics and the cost."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from coxbench.comparison import words
+from coxbench.report.plots import BETTER, KIND_COLOURS, box_table, boxes, key_above, log_ticks, model_rows
+from coxbench.report.style import BLUE, GREEN, INK, MUTED, PURPLE, inches, new_figure, short
+from coxbench.report.view import Exhibit, View
+from coxbench.study import PLAIN_COX
+
+_BOXES = "A box holds the middle half of the splits, and its bar is their median. A triangle is a split off the scale."
+_PANELS = 3
+
+
+def gain(view: View) -> Iterator[Exhibit]:
+    genes = view.genes[view.genes["splits"] > 0]
+    if genes.empty:
+        return
+    figure, (ax,), rows = model_rows(list(genes["label"]), right=1.9, top=0.3)
+    colours = [BLUE if primary or not genes["primary"].any() else MUTED for primary in genes["primary"]]
+    ax.axvline(0, color=INK, linewidth=0.9)
+    ax.hlines(rows, genes["low"], genes["high"], colors=colours, linewidth=2.2)
+    ax.scatter(genes["mean"], rows, c=colours, s=42, zorder=3, edgecolors="white")
+    for row, found in zip(rows, genes.itertuples(), strict=True):
+        note = f"{found.won / found.splits:.0%}".rjust(4, "\N{FIGURE SPACE}") + f" · {found.verdict}"
+        ax.text(1.03, row, note, transform=ax.get_yaxis_transform(), va="center")
+    ax.text(1.03, -0.8, "Splits won · verdict", transform=ax.get_yaxis_transform(), color=MUTED)
+    ax.set_xlabel("Change in test deviance (below 0, the genes help)")
+    caption = "Each combined model minus its counterpart without genes: the mean over splits, with a 90% interval."
+    caption += f" {words.gains_note(genes)}"
+    yield Exhibit("gain", "What the genes add", caption, view.genes, figure, words.gains(genes))
+
+
+def deviance(view: View) -> Iterator[Exhibit]:
+    table, medians = view.scores["deviance"][view.labels], view.scores.ranking
+    kinds = [model.covariates for model in view.models.values()]
+    figure, (ax,), rows = model_rows(view.labels, kinds=kinds, top=0.4)
+    key = {"no model": ax.axvline(0, color=INK, linewidth=0.9)}
+    boxes(ax, rows, table.to_numpy().T, [KIND_COLOURS[kind] for kind in kinds])
+    if clinical := view.scores.find(PLAIN_COX):
+        key["clinical median"] = ax.axvline(medians[clinical], color=PURPLE, linestyle="--", linewidth=1.2)
+    genomic = {
+        (model.method, repr(model.settings)): medians[label]
+        for label, model in view.models.items()
+        if model.covariates == "genomic"
+    }
+    stars = {
+        row: genomic[twin]
+        for row, model in zip(rows, view.models.values(), strict=True)
+        if model.covariates == "combined" and (twin := (model.method, repr(model.settings))) in genomic
+    }
+    if stars:
+        (key["median with genes alone"],) = ax.plot(
+            list(stars.values()), list(stars), "*", color=GREEN, markersize=10, mec="white", mew=0.5, zorder=4
+        )
+    key_above(figure, key)
+    ax.set_xlabel(BETTER[False].format("Test deviance"))
+    caption = f"How much better than no model each one explains the test patients' survival. {_BOXES}"
+    yield Exhibit("deviance", "Every model's test deviance", caption, box_table(table), figure)
+
+
+def differences(view: View) -> Iterator[Exhibit]:
+    if view.differences.empty:
+        return
+    labels = [label for label in view.labels if label != view.reference]
+    table = view.scores["deviance"][labels].sub(view.scores["deviance"][view.reference], axis=0)
+    kinds = [view.models[label].covariates for label in labels]
+    figure, (ax,), rows = model_rows(labels, kinds=kinds)
+    ax.axvline(0, color=INK, linewidth=0.9)
+    boxes(ax, rows, table.to_numpy().T, [KIND_COLOURS[kind] for kind in kinds])
+    ax.set_xlabel("Difference in test deviance (below 0 is better than the reference)")
+    caption = (
+        f"Each model minus the reference, {view.reference}, split by split, which takes out the luck of the split. "
+        "The intervals allow for overlapping splits, but not for the number of models."
+    )
+    data = view.differences.merge(box_table(table).drop(columns=["mean", "splits"]), on="label")
+    yield Exhibit("differences", f"Set against {view.reference}", caption, data, figure, words.paired(data))
+
+
+def metrics(view: View) -> Iterator[Exhibit]:
+    medians = view.scores.rows.groupby("label")[list(view.columns)].median().loc[view.labels]
+    over_time = {column: time for metric in view.curves for time, column in view.horizons(metric).items()}
+    listed = [column for column in view.columns if over_time.get(column, view.horizon) == view.horizon]
+    higher = {column: view.traits(column).higher_is_better for column in listed}
+    arrows = {True: " ↑", False: " ↓", None: ""}
+    shown = medians[listed].rename(columns=lambda column: column + arrows[higher[column]])
+    plotted = [column for column in listed if column != "deviance" and view.traits(column).display == "headline"]
+    plotted = plotted[-_PANELS:]
+    figure, kinds = None, [model.covariates for model in view.models.values()]
+    if plotted:
+        figure, axes, rows = model_rows(view.labels, len(plotted), kinds=kinds, bottom=0.8)
+        for ax, column in zip(axes, plotted, strict=True):
+            boxes(ax, rows, view.scores[column][view.labels].to_numpy().T, [KIND_COLOURS[kind] for kind in kinds])
+            ax.set_xlabel(BETTER[higher[column]].format(short(column, 20)).replace(" (", "\n("))
+    caption = "Medians over the splits. An arrow points the way that is better."
+    caption = " ".join([caption, *dict.fromkeys(filter(None, (view.traits(column).note for column in listed)))])
+    yield Exhibit(
+        "metrics", "All metrics", caption, medians.reset_index(), figure, shown.rename_axis("Model").reset_index()
+    )
+
+
+def cost(view: View) -> Iterator[Exhibit]:
+    if len(view.labels) < 2:
+        return
+    data = pd.DataFrame({"deviance": view.scores.ranking, "seconds": view.scores["seconds"].mean()})
+    data = data.loc[view.scores.ranking.index]
+    key = [f"{number}. {short(label, 58)}" for number, label in enumerate(data.index, 1)]
+    lines = sum(entry.count("\n") + 1 for entry in key)
+    right = min(max(map(inches, key)), 4.6) + 0.45
+    figure, (ax,) = new_figure(height=max(3.3, 0.19 * lines + 0.4), top=0.15, right=right)
+    seconds = data["seconds"].clip(lower=1e-4)
+    colours = [KIND_COLOURS[view.models[label].covariates] + "55" for label in data.index]
+    ax.scatter(seconds, data["deviance"], c=colours, s=190, linewidths=0)
+    for number, point in enumerate(zip(seconds, data["deviance"], strict=True), 1):
+        ax.text(*point, str(number), ha="center", va="center_baseline", fontsize=8)
+    ax.margins(0.08)
+    ax.set_xscale("log")
+    log_ticks(ax)
+    ax.grid()
+    ax.set(xlabel="Mean seconds for one tuned fit (lower is better)", ylabel=BETTER[False].format("Median deviance"))
+    ax.text(1.04, 1, "\n".join(key), transform=ax.transAxes, va="top", linespacing=1.35)
+    caption = "The models of one split share some work, so each takes longer when it is run alone."
+    yield Exhibit("time", "Accuracy against time taken", caption, data.rename_axis("label").reset_index(), figure)

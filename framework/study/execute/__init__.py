@@ -1,0 +1,1 @@
+"""Runs the fits that the store lacks: here, in worker processes or on a cluster."""

@@ -1,0 +1,1 @@
+"""The record of a study, of which everything else is a view."""

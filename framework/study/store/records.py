@@ -1,0 +1,129 @@
+"""What the store keeps: cohorts, models and fits. None of them needs the original data files."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coxbench.data.outcome import Outcome, make_outcome
+
+WHOLE_COHORT = -1  # the split number of a fit on every patient, which has no test set
+
+
+@dataclass
+class FitRecord:
+    """One model on one split.
+
+    key: the digest of everything that decides the fit, except the split's number.
+    reason: why it failed; empty if it did not. `declined` says that the method refused the cohort.
+    test_rows: positions in `CohortRecord.ids`. All other patients were the training set.
+    risk, components: row for row with `test_rows`.
+    selected: the genes with a weight, or None where they are too many to list or the model is not linear.
+    pathways, trials: rows of the ranked table of gene sets (its top only) and of Optuna's trials.
+    scores: the metrics by column. `undefined` has the reason for each NaN among them.
+    scoring: the digest of the metrics, with their options and code, that gave the scores.
+    """
+
+    key: str
+    split: int
+    reason: str = ""
+    declined: bool = False
+    seconds: float = 0.0
+    test_rows: list[int] = field(default_factory=list)
+    risk: list[float] = field(default_factory=list)
+    components: list[list[float]] | None = None
+    baseline: Any = None
+    complexity: dict[str, Any] = field(default_factory=dict)
+    separation: bool = False
+    n_selected: int | None = None
+    selected: list[str] | None = None
+    pathways: list[dict[str, Any]] | None = None
+    trials: list[dict[str, Any]] | None = None
+    scores: dict[str, float] = field(default_factory=dict)
+    undefined: dict[str, str] = field(default_factory=dict)
+    scoring: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return not self.reason
+
+
+@dataclass
+class ModelRecord:
+    """A method with its settings, on one cohort.
+
+    id: stands for the method and its settings. It outlives a change of code, which `key` does not.
+    code: the digest of the code that fits it, which all settings of one method share.
+    settings: the parameters that differ from the method's defaults.
+    baseline_id: for a combined model, the `id` of its counterpart without genes.
+    splits: how many were asked for. `whole` says that it is also fitted on the whole cohort.
+    position: sorts models as they were first asked for.
+    provenance: `command`, `config` and `versions` of the last run that asked for this model.
+    outdated: its method has since been run with other code.
+    citations: its sentences for a report's methods, each with its paper.
+    on_genes: for a pathway model, the method that takes its supergenes. `ablations` are the parts switched off.
+    files: the digest of its file of gene sets, by path. `earlier_data` says that the file has changed.
+    """
+
+    id: str
+    key: str
+    label: str
+    method: str
+    covariates: str
+    settings: dict[str, Any]
+    baseline_id: str | None
+    splits: int
+    whole: bool
+    position: list[float]
+    provenance: dict[str, Any]
+    code: str = ""
+    outdated: bool = False
+    citations: list[list[str]] = field(default_factory=list)
+    on_genes: str = ""
+    ablations: list[str] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)
+    earlier_data: bool = False
+
+
+@dataclass
+class CohortRecord:
+    """A cohort under one way of splitting it. Only models of one such record may be paired.
+
+    id: stands for the source and the design. It outlives a change of the files, which `digest` does not.
+    source: `dataset` (the plugin) and its `options`; empty for a cohort built in Python.
+    design: `scheme` (`random`, `by_group` or `given`), `seed`, `train_size` and the metrics' `ties`.
+    ids: the patients, sorted. `outcome` holds the fields of `y` in that order.
+    clinical: each covariate's levels, or None for a numeric one.
+    metrics: each metric's options.
+    primary: the method or label whose comparison was named in advance.
+    draw: the digest of the first test set. NumPy may change its random streams, and so the splits of a seed.
+    files: for each file of the source, its path from the study's folder and its stamp when it was last read.
+    earlier_data: its files no longer give this cohort.
+    """
+
+    id: str
+    name: str
+    digest: str
+    source: dict[str, Any]
+    design: dict[str, Any]
+    ids: list[str]
+    outcome: dict[str, list[Any]]
+    genes: int
+    clinical: dict[str, list[str] | None]
+    time_unit: str | None
+    notes: list[str]
+    horizons: list[float]
+    metrics: dict[str, dict[str, Any]]
+    primary: str
+    draw: str = ""
+    files: dict[str, dict[str, Any]] = field(default_factory=dict)
+    earlier_data: bool = False
+
+    @cached_property
+    def y(self) -> Outcome:
+        return make_outcome(**self.outcome)
+
+    def train_rows(self, fit: FitRecord) -> NDArray[np.intp]:
+        return np.delete(np.arange(len(self.ids)), fit.test_rows)
