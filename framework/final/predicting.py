@@ -154,7 +154,7 @@ def _check_covariates(model: FinalModel, table: pd.DataFrame) -> None:
             # A lone patient has no others to stand apart from, so a code is judged against the training patients.
             for row in np.flatnonzero(far & is_usual_code(values) & ((values < 0) | (values > 900))):
                 if f"{values[row]:g}" not in model.recipe.get("not_missing", ()):
-                    raise coded_value(f"{name!r} of patient {table.index[row]}", values[row], name)
+                    raise coded_value(f"{name!r} of patient {table.index[row]}", values[row], Choices(), name)
             log.warning(
                 "%s is over %d standard deviations from its training mean, %.4g, in %s. Is it in the same unit?",
                 name,

@@ -83,6 +83,9 @@ def _write(stored: Stored, path: Path, mode: int = 0o666) -> None:
 
 
 def check_model_path(path: Path) -> None:
+    namesake = path.with_suffix("") if path.suffix == ".json" else path.with_name(f"{path.name}.json")
+    if namesake.is_file() and beside(path, _FINGERPRINT).exists() and not path.exists():
+        raise CoxbenchError(f"The tables of {path} would replace those of {namesake}. Choose another model=.")
     for file, kind in ((path, KIND), (beside(path, _FINGERPRINT), _FINGERPRINT_KIND)):
         check_replaceable(file, rf'\s*\{{\s*"kind":\s*"{kind}"', "model")
 

@@ -17,6 +17,7 @@ from coxbench.data.outcome import Outcome, strata_of
 from coxbench.data.units import time_factor
 from coxbench.errors import CoxbenchError, Undefined, some
 from coxbench.final.bootstrap import metric_table
+from coxbench.final.checks.overlap import Bands
 from coxbench.final.checks.scale import mean_and_deviation, values_of
 from coxbench.final.final_model import FinalModel
 from coxbench.final.predicting import checked, supported_horizons, with_baseline
@@ -196,6 +197,8 @@ def _training_patients(model: FinalModel, X: pd.DataFrame, y: Outcome) -> np.nda
             f"{shared:,} event times here are exactly those of {origin.cohort}, which the model was fitted on, "
             f"so the cohorts share patients. {_NOT_A_VALIDATION}"
         )
+    if isinstance(fingerprint.expression, Bands):
+        log.warning("A model of format 1 may not know its training patients once they are scaled anew. Fit it again.")
     if seen.any():
         log.warning("Left out %d patients whom the model was fitted on: %s.", seen.sum(), some(X.index[seen]))
     return seen

@@ -88,7 +88,7 @@ class Plan:
             baseline_id=model.baseline.id if model.baseline else None,
             splits=self.splits,
             whole=model.whole,
-            code=digest([_shared_code(), describe(type(model.estimator.core))]),
+            code=f"{digest(_shared_code())}-{digest(describe(type(model.estimator.core)))}",
             position=[time.time(), len(self.models)],
             citations=[list(citation) for citation in model.estimator.traits.citations],
             on_genes=model.on_genes,

@@ -194,3 +194,68 @@ def test_an_outcome_with_a_field_that_would_be_lost_is_refused(fields):
     y = np.ones(5, dtype=[(name, float) for name in fields.split()])
     with pytest.raises(CoxbenchError, match="y has the fields"):
         coxbench.score("cindex", y, np.arange(5))
+
+
+def second_column(simulate, name, make):
+    cohort, random = simulate(300, 200, signal=0), np.random.default_rng(1)
+    genes = cohort.X[cohort.genes].copy()
+    genes.insert(100, name, make(cohort.y["event"], random) * 1.0)
+    clinical = pd.DataFrame({"time": cohort.y["time"], "event": cohort.y["event"]}, genes.index)
+    return coxbench.Cohort.from_frames(genes, clinical, time="time", event="event")
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("BCR", lambda event, random: random.random(300) < np.where(event, 0.8, 0.1)),
+        ("ICD10", lambda event, random: event * random.choice([1, 2, 3, 4], 300, p=[0.7, 0.1, 0.1, 0.1])),
+    ],
+)
+def test_an_endpoint_with_a_genes_name_or_several_codes_is_refused(simulate, name, make):
+    with pytest.raises(coxbench.CoxbenchError, match=f"{name}.*another endpoint"):
+        second_column(simulate, name, make)
+
+
+@pytest.mark.parametrize("name", ["TP53", "TTR|7276", "TTR (7276)", "EFS.1", "OS9.1", "cFos", "p-FUS"])
+def test_a_prognostic_mutation_and_genes_that_resemble_endpoints_stay(simulate, name):
+    cohort = (
+        second_column(simulate, name, lambda event, random: random.random(300) < np.where(event, 0.6, 0.25))
+        if name == "TP53"
+        else second_column(simulate, name, lambda event, random: random.normal(size=300))
+    )
+    assert name in cohort.genes
+
+
+@pytest.mark.parametrize("stray", ["DWD", "Passed away", "Unkown", "†"])
+def test_an_unknown_word_beside_alive_is_not_censored(build, stray):
+    with pytest.raises(coxbench.CoxbenchError, match="may be the same as the event"):
+        build(columns={"status": ["Dead", "Alive", "Lost to follow-up", stray] * 10}, event_value="Dead")
+    cohort = build(columns={"status": ["Dead", "Alive", "Lost to follow-up", "Dead"] * 10}, event_value="Dead")
+    assert cohort.y["event"].sum() == 20
+
+
+def test_a_mend_names_its_column_and_keeps_earlier_mends(build):
+    columns = {"Vital status": [0, 1, 0, 9] * 10, "age": [50, 61, 72, 999] + [55] * 36}
+    with pytest.raises(coxbench.CoxbenchError, match=r"'dataset.missing=\{Vital_status:9\}'"):
+        build(columns=columns, event="Vital status")
+    with pytest.raises(coxbench.CoxbenchError, match=r"'dataset.missing=\{Vital_status:9,age:999\}'"):
+        build(columns=columns, event="Vital status", missing={"Vital_status": 9})
+    assert len(build(columns=columns, event="Vital status", missing={"Vital_status": 9, "age": 999}).y) == 30
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ({"age": [-1] + [60] * 19 + [70] * 20}, {}),
+        ({"site": [1, 2, -999, 2] * 10}, {"strata": "site"}),
+        ({"grade": [1, 2, -999, 2] * 10}, {"categorical": "grade"}),
+    ],
+)
+def test_a_code_is_no_age_level_or_stratum(build, columns, options):
+    with pytest.raises(coxbench.CoxbenchError, match="looks like a code"):
+        build(columns=columns, **options)
+
+
+def test_ratios_to_a_reference_can_be_logged(build, tables):
+    ratios = 2 ** ((tables[0] - 3) / 8)
+    assert build(ratios, transform="log2").X["GENE0"].tolist() == pytest.approx(np.log2(ratios["GENE0"] + 1).tolist())

@@ -12,13 +12,11 @@ def main(arguments: list[str]) -> int:
     from coxbench.report.build import Report
     from coxbench.study.execute.dispatch import gather
     from coxbench.study.store.folder import Store
-    from coxbench.study.store.freshness import mark_earlier_data
     from coxbench.study.store.results import open_study
 
     store, reference = Store(open_study(config["output"]).output), config["reference"]
     store.claim()
     with store.lock():
-        mark_earlier_data(store)
         present(report := Report(gather(store, {}), None if reference is None else str(reference)))
         report.write(force=True)
     print(f"\nReport: {Path(config['output']) / 'report.html'}")

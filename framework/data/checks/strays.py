@@ -21,13 +21,16 @@ _ENDPOINT = (
     "|progression|progressed|metastasis|mets|censor|censored|cens|event|outcome"
 )
 _DETAIL = (
-    "[a-z]|time|status|stat|ind|flag|days?|weeks?|months?|mos?|mths?|years?|yrs?|to|at|by|in|of|up|last|free"
+    "time|status|stat|ind|flag|days?|weeks?|months?|mos?|mths?|years?|yrs?|to|at|by|in|of|up|last|free"
     "|overall|disease|specific|distant|local|any|cause|is|within|bin|binary"
 )
 _ENDPOINT_WORD = re.compile(rf"(?:{_DETAIL})??(?:{_ENDPOINT})(?:{_DETAIL})?")
-_DETAIL_WORD, _MENTIONS_ENDPOINT = re.compile(_DETAIL), re.compile(_ENDPOINT, re.IGNORECASE)
+_DETAIL_WORD, _MENTIONS_ENDPOINT = re.compile(f"[a-z]|{_DETAIL}"), re.compile(_ENDPOINT, re.IGNORECASE)
+_GENE_SUFFIX = re.compile(r"(\|\d+| \(\d+\)|\.\d+)$")  # an Entrez id, or the number that R gives a repeated name
 _ACCESSION = re.compile(r"\d{3}|[a-z]{4}\d+(?![a-z\d])")  # ENSG00000141510, Contig81_RC
 _CLINICAL_WORD = re.compile("age|size|diam|grade|stage|node|score|index|weight|height|purity|dose|ratio|level", re.I)
+_MOST_CODES = 12  # of a cause of death, say
+_GENES_ODDS = 12  # an odds ratio for the event that no mutation or rarely expressed gene reaches
 _ENDS = 50  # clinical columns are put before the genes or after them
 _BLOCK = 250_000  # cells handled at a time
 
@@ -37,7 +40,9 @@ def without_named_outcomes(genes: pd.DataFrame, vouched_for: Collection[str], no
     outcomes = [
         name
         for name in filter(_MENTIONS_ENDPOINT.search, genes.columns.tolist())
-        if _names_outcome(name) and name not in vouched_for and not is_gene_name(name.replace(".", "-"))
+        if _names_outcome(name)
+        and name not in vouched_for
+        and not (is_gene_name(name.replace(".", "-")) or is_gene_name(_GENE_SUFFIX.sub("", name)))
     ]
     if not outcomes:
         return genes
@@ -66,15 +71,16 @@ def refuse_second_endpoints(genes: pd.DataFrame, y: Outcome, vouched_for: Collec
         column, outcome = values[known, position], y[known]
         if name in vouched_for:
             continue
-        if len(levels := np.unique(column)) <= 3:
-            may_be_mutation = holds_calls or name.startswith("ENS") or (is_current_symbol(name) and name != "MET")
-            finding = _as_flag(column != levels[0], outcome, may_be_mutation)
-        else:
-            finding = _as_time(column, outcome)
+        levels = np.unique(column)
+        finding = _as_time(column, outcome) if len(levels) > 3 else ""
+        if len(levels) <= _MOST_CODES and not finding:
+            may_be_gene = len(levels) > 3 or name.startswith("ENS") or (is_current_symbol(name) and name != "MET")
+            finding = _as_flag(column != levels[0], outcome, np.inf if holds_calls else _GENES_ODDS * may_be_gene)
         if finding:
             raise CoxbenchError(
                 f"{name!r} in the expression table looks like another endpoint: {finding}. As a gene it would give "
-                f"the outcome away. Name it in dataset.exclude, or if it is a gene, as in 'dataset.genes=[*,{name}]'."
+                f"the outcome away. Name it in dataset.exclude, or if it is a gene, "
+                f"as in {_vouching(vouched_for, [name])}."
             )
 
 
@@ -87,7 +93,7 @@ def _following_outcome(values: Floats, y: Outcome) -> Iterator[int]:
         yield from (start + np.flatnonzero(correlations > least)).tolist()
 
 
-def _as_flag(flag: NDArray[np.bool_], y: Outcome, may_be_mutation: bool) -> str:
+def _as_flag(flag: NDArray[np.bool_], y: Outcome, least_odds: float) -> str:
     from scipy.stats import fisher_exact
 
     event, time = y["event"], y["time"]
@@ -97,8 +103,10 @@ def _as_flag(flag: NDArray[np.bool_], y: Outcome, may_be_mutation: bool) -> str:
         if marked.sum() >= 8 and (marked != (event & (time <= time[marked].max()))).sum() <= marked.sum() / 20:
             return f"it marks the events up to time {time[marked].max():.3g}"
     # Patients with one kind of event tend to have the next, and to have it early.
-    for outcome in () if may_be_mutation else (event, event & (time <= np.median(time))):
-        if fisher_exact(np.bincount(2 * flag + outcome, minlength=4).reshape(2, 2)).pvalue < 1e-6:
+    for outcome in (event, event & (time <= np.median(time))):
+        counts = np.bincount(2 * flag + outcome, minlength=4).reshape(2, 2)
+        odds = np.exp(abs(np.log(counts + 0.5).ravel() @ [1, -1, -1, 1]))
+        if odds > least_odds and fisher_exact(counts).pvalue < 1e-6:
             return "it is a flag among measurements, and goes closely with the event"
     return ""
 
@@ -147,8 +155,13 @@ def refuse_clinical_features(genes: pd.DataFrame, vouched_for: Collection[str]) 
     if strays:
         raise CoxbenchError(
             f"{some(map(repr, strays), 12)} in the expression table may be clinical, and would count as genes. Name "
-            f"them in dataset.exclude, or if they are genes, as in 'dataset.genes=[*,{strays[0]}]'."
+            f"them in dataset.exclude, or if they are genes, as in {_vouching(vouched_for, strays)}."
         )
+
+
+def _vouching(chosen: Collection[str], names: list[str]) -> str:
+    """The option as it stands, with these added."""
+    return f"'dataset.genes=[{','.join([*(chosen or ['*']), *names])}]'"
 
 
 def _is_worded(name: str) -> bool:

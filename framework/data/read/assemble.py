@@ -9,7 +9,7 @@ import pandas as pd
 
 from coxbench.data.checks import leaks, strays
 from coxbench.data.outcome import make_outcome
-from coxbench.data.read.covariates import read_covariates, read_labels, read_test_rows
+from coxbench.data.read.covariates import read_covariates, read_labels, read_test_rows, refuse_coded_labels
 from coxbench.data.read.expression import read_gene_map, read_values
 from coxbench.data.read.join import join
 from coxbench.data.read.options import Choices, listed
@@ -153,7 +153,10 @@ def _roles(table: pd.DataFrame, choices: Choices) -> pd.DataFrame:
     roles = pd.DataFrame(index=table.index)
     for role in ("strata", "group", "split"):
         if names := listed(getattr(choices, role)):
-            columns = [read_labels(table[find_column(table, name, f"dataset.{role}")]) for name in names]
+            found = [table[find_column(table, name, f"dataset.{role}")] for name in names]
+            for column in found:
+                refuse_coded_labels(column, choices)
+            columns = list(map(read_labels, found))
             roles[role] = [None if pd.isna(list(row)).any() else "/".join(row) for row in zip(*columns, strict=True)]
     return roles
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from coxbench.data.checks.missing_codes import refuse_missing_codes
 from coxbench.data.read.options import Choices, listed
 from coxbench.data.text.cells import (
+    as_number,
     cell_namer,
     column_numbers,
     find_column,
@@ -46,10 +48,18 @@ def read_covariates(table: pd.DataFrame, choices: Choices, decimal: str | None) 
             covariates[name] = _factor(column, [text for text in texts(column.cat.categories) if text])
         elif _holds_numbers(column):
             covariates[name] = _numbers(column, decimal)
-            refuse_missing_codes(covariates[name], cell_namer(column), choices.not_missing, str(column.name))
+            refuse_missing_codes(covariates[name], cell_namer(column), choices, str(column.name))
         else:
             covariates[name] = _undeclared_factor(column)
+        if name not in trained and isinstance(covariates[name], pd.Categorical):
+            refuse_coded_labels(column, choices)
     return pd.DataFrame(covariates, index=table.index)
+
+
+def refuse_coded_labels(column: pd.Series, choices: Choices) -> None:
+    """−999 is nobody's name for a level or a site. 999 may be."""
+    numbers = np.array(list(map(cache(as_number), texts(column))))
+    refuse_missing_codes(np.where(numbers < -9, numbers, 0), cell_namer(column), choices, str(column.name))
 
 
 def read_labels(column: pd.Series) -> pd.Series:

@@ -103,7 +103,7 @@ def read_numbers(frame: pd.DataFrame, choices: Choices, decimal: str | None = No
             f"{where(int(infinite.argmax()))} is infinite, as the log of zero is. "
             "Give the unlogged values with dataset.transform=log2, or leave such cells empty."
         )
-    refuse_missing_codes(values, where, choices.not_missing)
+    refuse_missing_codes(values, where, choices)
     return with_values(frame, values)
 
 

@@ -18,6 +18,7 @@ from coxbench.errors import CoxbenchError, some, suggest
 
 Tables = tuple[pd.DataFrame, pd.DataFrame]
 
+_ROW_COUNTER = re.compile(r"|x\d?|v?\d|n[or]?|s/?no?|num(ber)?|row\w*|index|order|unnamed.*")
 _RIVAL_SHARE = 0.5  # of the ids that the best column matches
 _CLINICAL_NAME = re.compile(
     r"age|sex|gender|stage|grade|batch|site|time|event|status|(os|dss|dfs|rfs|pfs|pfi)([._ ].*)?"
@@ -165,7 +166,8 @@ def _without_rival(best: int, samples: pd.Index, clinical: pd.DataFrame) -> int:
     rivals = []
     for column in (column for column in range(min(clinical.shape[1], 500)) if column != best):
         cells = [text for text in texts(clinical.iloc[:200, column]) if not is_missing(text)]
-        if column not in named and (len(set(cells)) < len(cells) or is_row_numbers(cells)):
+        counts_rows = is_row_numbers(cells) and _ROW_COUNTER.fullmatch(name_key(clinical.columns[column]))
+        if column not in named and (len(set(cells)) < len(cells) or counts_rows):
             continue
         if not ours.isdisjoint(map(loose, cells)) and len(theirs := rows_by_id(column)) >= _RIVAL_SHARE * len(pairing):
             rivals += [column] * (any(pairing.get(id, row) != row for id, row in theirs.items()))

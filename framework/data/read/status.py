@@ -26,10 +26,13 @@ _CENSORED = "alive living censored censor noevent diseasefree relapsefree progre
 _CENSORED += " norelapse norecurrence noprogression notrecurred"
 _WORDS = dict.fromkeys([*_KIND_OF, "recurred/progressed"], 1) | dict.fromkeys(_CENSORED.split(), 0)
 _NEGATION = re.compile(r"\b(no|not|non|without|alive|living)\b|(relapse|recurrence|progression|event)\W*free")
+_SPELT_OUT = re.compile(r"\bd\.?o\.?d\b")
+_DISEASE = {"cancer", "tumor", "tumour"}
+_NO_EVENT_SEEN = re.compile(r"\b(lost|ltfu?|lfu|withdr\w+|moved|emigrated|ned|awd|ongoing|remission|censor\w*)\b")
 _FILLERS = {"of", "from", "due", "to", "by", "with", "the", "patient", "is", "has"}
 _UNKNOWN = re.compile(
     r"^u$|\b(unk|unknown|missing|unclear|uncertain|un(determin|specifi|record|confirm)ed|indeterminate|tbd|n/a"
-    r"|no\W(info|data|record)\w*|not\W(stated|specified|given|known|available|recorded|reported|determined))\b"
+    r"|no\W(info|data|record)\w*|not\W(evalu\w+|documented|assess\w+|stated|specified|given|known|available|recorded|reported|determined))\b"
 )
 _REVERSED_NAME = re.compile(r"cens|cnsr|alive|living|survived|survivor|remission|free$|^not?[\W_]|^survival$", re.I)
 
@@ -42,7 +45,7 @@ def read_events(column: pd.Series, choices: Choices, notes: list[str]) -> NDArra
     if not values:
         raise CoxbenchError(f"The event column {name!r} is empty for these patients.")
     for code in _missing_codes([value for value in values if value not in wanted], values, choices):
-        raise coded_value(f"{name!r} of patient {column.index[spellings.index(code)]}", float(code), name)
+        raise coded_value(f"{name!r} of patient {column.index[spellings.index(code)]}", float(code), choices, name)
     meanings = _chosen_meanings(values, wanted, name) if wanted else _usual_meanings(values, name)
     if all(meanings.values()) and "none" in spellings:  # beside `relapse` and `death`, it says that there was none
         meanings["none"] = 0
@@ -104,13 +107,20 @@ def _chosen_meanings(values: list[str], wanted: list[str], name: str) -> dict[st
     senses = [_sense(value) for value in named]
     meanings = {value: int(value in named or _sense(value) in filter(None, senses)) for value in values}
     for value in (value for value in values if not meanings[value]):
-        if alike := [event for event in named if _may_be_same(event, value)]:
+        if alike := [event for event in named if _may_be_same(event, value) or _is_stray(value, values)]:
             raise CoxbenchError(
                 f"{name!r} holds {value!r}, which may be the same as the event {alike[0]!r}. Add it to "
                 "dataset.event_value, or to dataset.missing if the outcome is unknown. To censor it, "
                 "write `censored` in its place."
             )
     return meanings
+
+
+def _is_stray(value: str, values: list[str]) -> bool:
+    """Where plain words such as `alive` mark the censored, one that says nothing known may as well be an event."""
+    words = {other: _WORDS.get(name_key(other.rpartition(":")[2])) for other in values}
+    is_understood = words[value] is not None or _sense(value) or _NEGATION.search(value) or _NO_EVENT_SEEN.search(value)
+    return 0 in words.values() and not is_understood and not is_number(value)
 
 
 def _names(choice: str, value: str) -> bool:
@@ -124,7 +134,10 @@ def _words(value: str) -> list[str]:
 
 def _sense(value: str) -> frozenset[str]:
     """The words of an event with synonyms made one, so that `DOD` is `died of disease`. Empty for anything else."""
-    words = {_KIND_OF.get(word, word) for word in _words(value.replace("dod", "dod disease"))} - _FILLERS
+    words = {
+        _KIND_OF.get(word, "disease" if word in _DISEASE else word)
+        for word in _words(_SPELT_OUT.sub("dead disease", value))
+    } - _FILLERS
     is_denied = _NEGATION.match if "death" in words else _NEGATION.search  # `dead without relapse` is a death
     return frozenset(() if words.isdisjoint(_KINDS_OF_EVENT) or is_denied(value) else words)
 
@@ -137,5 +150,6 @@ def _may_be_same(event: str, other: str) -> bool:
     if word := event if ours else other if theirs else None:
         rest = other if ours else event
         is_misspelt = rest not in _WORDS and get_close_matches(rest, [word, word[0]], cutoff=0.75)
-        return _FLAGS.get(rest) == 1 or bool(is_misspelt and not _NEGATION.search(rest))
-    return False
+        is_code = rest == event and is_number(rest) and _WORDS.get(word) == 1
+        return is_code or _FLAGS.get(rest) == 1 or bool(is_misspelt and not _NEGATION.search(rest))
+    return other.strip("*?+!() ") == event

@@ -22,16 +22,16 @@ def read_times(
     unit = as_unit(choices.time_unit) if choices.time_unit else None
     if len(columns) == 1:
         times, unit = _durations(columns[0], unit, decimal)
-        refuse_missing_codes(times, cell_namer(columns[0]), choices.not_missing, str(columns[0].name))
+        refuse_missing_codes(times, cell_namer(columns[0]), choices, str(columns[0].name))
     elif len(columns) == 2 and (pair := _death_and_contact(columns, events)):
         (death, unit), (contact, other) = (_durations(column, unit, decimal) for column in pair)
         if unit != other:
             raise CoxbenchError(f"{pair[0].name!r} and {pair[1].name!r} do not state the same unit of time.")
         times, used = np.where(events == 1, death, contact), np.where(events == 1, 0, 1)
-        refuse_missing_codes(times, lambda row: cell_namer(pair[used[row]])(row), choices.not_missing)
+        refuse_missing_codes(times, lambda row: cell_namer(pair[used[row]])(row), choices)
     elif len(columns) == 2:
         start, end = _dates(columns, choices.date_format)
-        refuse_placeholder_dates([start, end], choices.not_missing)
+        refuse_placeholder_dates([start, end], choices)
         unit = unit or "days"
         times = ((end - start) / pd.Timedelta(days=1)).to_numpy(float) * time_factor("days", unit)
     else:
@@ -58,7 +58,8 @@ def _durations(column: pd.Series, unit: str | None, decimal: str | None) -> tupl
         unit = unit or "days"
         return (column / pd.Timedelta(days=1)).to_numpy(float) * time_factor("days", unit), unit
     cells = texts(column)
-    if any(WHOLE_DATE.fullmatch(cell) and not is_number(cell) for cell in cells[:20]):
+    dates = sum(bool(WHOLE_DATE.fullmatch(cell)) and not is_number(cell) for cell in cells[:50])
+    if dates > sum(map(is_number, cells[:50])):
         raise CoxbenchError(f"{column.name!r} holds dates. Name both ends of follow-up: 'dataset.time=[start,end]'.")
     stated = unit_in_name(str(column.name))
     parts = [re.fullmatch(r"(.*\d) ?([a-zA-Z]+)", cell) if cell[-1:].isalpha() else None for cell in cells]

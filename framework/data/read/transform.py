@@ -63,6 +63,8 @@ def _refuse_logged(values: Matrix, choices: Choices) -> None:
         return
     if choices.transform == "log2" and values.shape[1] < 1000:
         means = sample.mean(axis=0)
+        if ((means > 0.5) & (means < 2.5)).mean() > 0.9 and sample.all():  # ratios to a reference
+            return
         top = sample[:, means >= max(np.quantile(means, 0.75), 1e-9)]
         # A saved model checks the scale itself, which a few patients or genes cannot show.
         if choices.recipe or min(sample.shape) < 5 or np.median(top.std(axis=0) / top.mean(axis=0)) > 0.3:

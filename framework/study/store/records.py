@@ -55,13 +55,13 @@ class ModelRecord:
     """A method with its settings, on one cohort.
 
     id: stands for the method and its settings. It outlives a change of code, which `key` does not.
-    code: the digest of the code that fits it, which all settings of one method share.
+    code: the digests of the framework's code and of the method's, which all its settings share.
     settings: the parameters that differ from the method's defaults.
     baseline_id: for a combined model, the `id` of its counterpart without genes.
     splits: how many were asked for. `whole` says that it is also fitted on the whole cohort.
     position: sorts models as they were first asked for.
     provenance: `command`, `config` and `versions` of the last run that asked for this model.
-    outdated: its method has since been run with other code.
+    outdated: its method, or the framework, has since been run with other code.
     citations: its sentences for a report's methods, each with its paper.
     on_genes: for a pathway model, the method that takes its supergenes. `ablations` are the parts switched off.
     files: the digest of its file of gene sets, by path. `earlier_data` says that the file has changed.

@@ -61,9 +61,10 @@ def _own_id(model: ModelRecord, earlier: dict[str, ModelRecord]) -> str:
 def _mark_outdated(plans: Sequence[Plan], store: Store) -> None:
     """A model that this run does not ask for keeps its fits, but must not pass for the work of today's code."""
     current = {(model.method, model.code) for plan in plans for model in plan.models}
-    methods = {method for method, _ in current}
+    methods, frameworks = {method for method, _ in current}, {code.partition("-")[0] for _, code in current}
     for cohort in store.cohorts():
         for model in store.models(cohort):
-            if model.method in methods and model.outdated == ((model.method, model.code) in current):
+            is_judged = model.method in methods or model.code.partition("-")[0] not in frameworks
+            if is_judged and model.outdated == ((model.method, model.code) in current):
                 model.outdated = not model.outdated
                 store.save_model(cohort, model)

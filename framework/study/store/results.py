@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from coxbench.metrics import Prediction
 from coxbench.study.keys import brief, digest
 from coxbench.study.scoring import prediction_of
 from coxbench.study.store.folder import Store
+from coxbench.study.store.freshness import mark_earlier_data
 from coxbench.study.store.records import WHOLE_COHORT, CohortRecord, FitRecord, ModelRecord
 
 LEADING_COLUMNS = ["dataset", "method", "covariates", "label", "split", "status", "reason", "seconds"]
@@ -118,6 +120,8 @@ def open_study(output: str | os.PathLike[str]) -> Study:
     study : Study
         With the table `results`, and `cohorts`, whose models hold each split's fit.
     """
+    with suppress(OSError):  # a folder that cannot be written to
+        mark_earlier_data(Store(output))
     study = read_study(Store(output))
     if not study.cohorts:
         raise CoxbenchError(f"There is no study in {output}. Set output= to the folder of a `coxbench run`.")

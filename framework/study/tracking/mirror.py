@@ -81,9 +81,10 @@ def _ledger(store: Store) -> dict[str, Any]:
     """The ids that mark this study's runs: `own` in the folder's database, and `study` in any other store."""
     ledger, folder = store.read("tracking") or {}, str(store.output)
     ledger.setdefault("own", ledger.get("study"))
-    if ledger.get("folder", folder) != folder and (Path(ledger["folder"]) / "store" / "tracking.json").exists():
+    inode, then = (Path(folder) / "store").stat().st_ino, str(ledger.get("folder") or folder)  # a move keeps its inode
+    if then != folder and (ledger.get("inode", inode) != inode or (Path(then) / "store" / "tracking.json").exists()):
         ledger["study"] = uuid.uuid4().hex  # a copy: the runs in a shared store remain the original's
-    return ledger | {"folder": folder}
+    return ledger | {"folder": folder, "inode": inode}
 
 
 class _Mirror:
