@@ -1,30 +1,25 @@
-"""How often the report says that the genes add, on simulated cohorts where they do not, and where they do.
+"""How often the test of added value rejects: where the genes add nothing, and where they do.
 
-    python benchmarks/error_rate.py [METHOD] [--cohorts 200] [--power-cohorts 50] [--splits 50]
+    python benchmarks/error_rate.py [--only errors|power] [--cohorts 1000]
 
-Age, grade and a rare stage decide survival in every cohort. The genes are correlated in blocks, and one block
-follows age and grade, so on their own they predict even where they add nothing. `signal` is the log hazard ratio
-for one standard deviation of a hidden factor that another block follows. Fails if the error rate is over 5%.
+Fails if the false-positive rate is over 5.5% overall, or over 7% in a setting.
 """
 
 import argparse
 import sys
-from collections import Counter
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
+from joblib import Parallel, delayed
+from null_cohorts import SETTINGS, null_cohort, real_genes
 
 import coxbench
-from coxbench.comparison.answers import Verdict
-from coxbench.comparison.statistics import LEVEL
-from coxbench.study import DEFAULT_METHOD
 
 PATIENTS, BLOCKS, BLOCK_SIZE = 120, 10, 20
-SIGNALS = (0.4, 0.7, 1.0)
 
 
 def simulate(signal: float, seed: int) -> coxbench.Cohort:
+    """`signal` is the log hazard ratio for one standard deviation of a factor that a block of genes follows."""
     random = np.random.default_rng([seed, round(100 * signal)])
     age = random.normal(size=PATIENTS)
     # The best grade is rare and has few events, so that training sets often lack them.
@@ -46,43 +41,59 @@ def simulate(signal: float, seed: int) -> coxbench.Cohort:
     return coxbench.Cohort(X, y, ["age", "grade", "stage"], name="simulated", time_unit="years")
 
 
-def study(cohort: coxbench.Cohort, method: str, splits: int) -> pd.DataFrame:
-    return coxbench.run_study(cohort, method, splits=splits, metrics=["deviance"], primary=method, workers=0)
+def one_gene(effect: float, is_real: bool, seed: int) -> coxbench.Cohort:
+    """Among 5,000 independent genes, or among the 4,919 of `breast`, in 200 patients."""
+    random = np.random.default_rng([seed, round(100 * effect)])
+    genes = real_genes("breast")[random.permutation(295)[:200]] if is_real else random.normal(size=(200, 5000))
+    gene, age = genes[:, random.integers(genes.shape[1])], random.normal(size=200)
+    death = random.exponential(8 * np.exp(-0.5 * age - effect * (gene - gene.mean()) / gene.std()))
+    censoring = random.uniform(2, 14, 200)
+    y = coxbench.make_outcome(death <= censoring, np.minimum(death, censoring))
+    return coxbench.Cohort(pd.DataFrame(genes).add_prefix("g").assign(age=age).rename(index=str), y, ["age"])
 
 
-def measure(signal: float, cohorts: int, method: str, splits: int) -> float:
-    verdicts: Counter[Verdict] = Counter()
-    events = failed = separated = 0
-    for seed in range(cohorts):
-        cohort = simulate(signal, seed)
-        results = study(cohort, method, splits)
-        verdicts[coxbench.compare(results).answers[cohort.name].verdict] += 1
-        events += cohort.y["event"].sum()
-        failed += (results["status"] != "ok").sum()
-        separated += results["separation"].any()
-    interval = binomtest(verdicts[Verdict.ADD], cohorts).proportion_ci()
-    print(
-        f"signal {signal:.1f}: genes add in {verdicts[Verdict.ADD]} of {cohorts} cohorts "
-        f"({verdicts[Verdict.ADD] / cohorts:.1%}; 95% interval {interval.low:.1%} to {interval.high:.1%})\n"
-        f"  {', '.join(f'{verdict} {count}' for verdict, count in verdicts.most_common())}; "
-        f"{events / cohorts:.0f} events a cohort; separation in {separated} cohorts; {failed} failed fits",
-        flush=True,
-    )
-    return verdicts[Verdict.ADD] / cohorts
+def findings(make, *arguments) -> dict[str, bool]:
+    cohort = make(*arguments)
+    found = coxbench.added_value(cohort, seed=arguments[-1])
+    screen = coxbench.screen_genes(cohort.X, cohort.y, schema=cohort.schema)
+    return {
+        "test": found.p < 0.05,
+        "any gene, family-wise": (found.genes["p_family"] < 0.05).any(),
+        "any gene, FDR": (found.genes["q"] < 0.05).any(),
+        "Bonferroni screen": screen["p"].min() * len(screen) < 0.05,
+    } | {name: p < 0.05 for name, p in found.components.items()}
+
+
+def rates(cases: dict[tuple, tuple], cohorts: int) -> pd.DataFrame:
+    def shares(case: tuple) -> pd.Series:
+        return pd.DataFrame(Parallel(-1)(delayed(findings)(*case, seed) for seed in range(cohorts))).mean()
+
+    table = 100 * pd.DataFrame({name: shares(case) for name, case in cases.items()}).T
+    print(f"% of {cohorts:,} cohorts", table.round(1).to_string(), sep="\n", flush=True)
+    return table
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("method", nargs="?", default=DEFAULT_METHOD)
-    parser.add_argument("--cohorts", type=int, default=200, help="cohorts whose genes add nothing")
-    parser.add_argument("--power-cohorts", type=int, default=50, help="cohorts at each strength of signal")
-    parser.add_argument("--splits", type=int, default=50)
-    options = parser.parse_args()
-    print(f"{options.method}: {PATIENTS} patients, {BLOCKS * BLOCK_SIZE} genes, {options.splits} splits")
-    error_rate = measure(0.0, options.cohorts, options.method, options.splits)
-    for signal in SIGNALS if options.power_cohorts else ():
-        measure(signal, options.power_cohorts, options.method, options.splits)
-    return int(error_rate > LEVEL)
+    parser.add_argument("--only", choices=["errors", "power"])
+    parser.add_argument("--cohorts", type=int, default=1000)
+    options, kinds = parser.parse_args(), {"simulated": False, "real": True}
+    if options.only != "errors":
+        blocks = {("a block", signal): (simulate, signal) for signal in (0, 0.4, 0.7, 1.0)}
+        single = {
+            (f"one gene, {kind}", effect): (one_gene, effect, is_real)
+            for kind, is_real in kinds.items()
+            for effect in (0.4, 0.5, 0.6)
+        }
+        rates(blocks | single, options.cohorts)
+    if options.only == "power":
+        return 0
+    cases = {
+        (setting, kind): (null_cohort, setting, is_real) for setting in SETTINGS for kind, is_real in kinds.items()
+    }
+    errors = rates(cases, options.cohorts)
+    print("overall", errors.mean().round(2).to_string(), sep="\n")
+    return int(errors["test"].mean() > 5.5 or errors["test"].max() > 7)
 
 
 if __name__ == "__main__":

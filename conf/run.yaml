@@ -14,12 +14,14 @@ defaults:
 covariates: null         # genomic, combined or clinical; combined where the cohort has covariates
 label: null              # your own name for the model
 primary: null            # the method or label whose comparison is named in advance; ridge
+added_value: true        # test once, on all patients, whether the genes carry information
 
 splits: 50               # or by_group, to leave out each dataset.group in turn
 seed: 0
 train_size: null         # a count or a share; two thirds
 
 ties: null               # breslow or efron
+curved: null             # numeric covariates to enter as splines, such as [age]
 clip: null               # winsorise each gene at this training quantile; 0.025, and 0 for none
 standardize: null        # scale genes to unit variance; true
 cv: null                 # folds for tuning; 10

@@ -3,6 +3,7 @@ from .data.cohort import Cohort, load_dataset
 from .data.outcome import make_outcome
 from .data.schema import Schema
 from .errors import CoxbenchError, Declined, Undefined
+from .evidence.added_value import added_value
 from .final.fitting import fit_model
 from .final.predicting import predict_patients
 from .final.storage import load_model, save_model
@@ -26,6 +27,7 @@ __all__ = [
     "Schema",
     "Supergenes",
     "Undefined",
+    "added_value",
     "as_method",
     "compare",
     "fit_model",

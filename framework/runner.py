@@ -15,6 +15,7 @@ from coxbench.errors import CoxbenchError
 from coxbench.report.build import Report
 from coxbench.study import DEFAULT_METHOD
 from coxbench.study.execute.dispatch import Resources, check_primary, failures, fit_missing, gather
+from coxbench.study.gene_test import attach_tests
 from coxbench.study.keys import describe
 from coxbench.study.model_request import Request
 from coxbench.study.plan import Job, Plan, Protocol, plan_cohort
@@ -43,6 +44,8 @@ class StudyRun:
     problems: list[str] = field(default_factory=list)
 
     def begin(self, force: bool = False) -> None:
+        self.store.claim()
+        attach_tests(self.plans, [] if force else self.store.cohorts())
         register(self.plans, self.store)
         for plan in self.plans if force else ():
             for split, keys in plan.wanted().items():
@@ -97,6 +100,7 @@ def run_study(
     horizons: Any = None,
     ties: str | None = None,
     primary: str | None = None,
+    added_value: bool = True,
     workers: int | None = None,
     cluster: str | None = None,
     time_limit: float | None = Resources.time_limit,
@@ -118,6 +122,8 @@ def run_study(
         The folder for the store, results.csv, the report and MLflow. Without it nothing is written.
     splits, seed, train_size, metrics, metric_options, horizons, ties, primary
         How the cohort is split and the predictions judged, as on the command line.
+    added_value : bool, default: True
+        Whether to run the test of added value, on which the verdict of `compare` rests.
     workers, cluster, time_limit, force, report, tracking
         As on the command line. `workers=0` fits in this process.
 
@@ -135,6 +141,7 @@ def run_study(
         horizons=horizons,
         ties=ties or Protocol.ties,
         primary=primary,
+        added_value=added_value,
     )
     resources = Resources(workers=workers, cluster=cluster, time_limit=time_limit)
     kinds = [covariates] if covariates is None or isinstance(covariates, str) else covariates

@@ -20,6 +20,7 @@ LAYERS = [
     "data",
     "metrics",
     "models",
+    "evidence",
     "study",
     "comparison",
     "report",

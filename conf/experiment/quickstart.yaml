@@ -1,5 +1,5 @@
 # @package _global_
-# The clinical model and Bøvelstad's seven methods on a cohort that needs no download.
-splits: 5
-datasets: [gse1992]
+# The clinical model and Bøvelstad's seven methods on the lymphoma cohort.
+splits: 10
+datasets: [dlbcl]
 models: [clinical, univariate, pcr, spcr, pls, spls, ridge, lasso]

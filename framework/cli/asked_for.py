@@ -12,7 +12,7 @@ from coxbench.study.model_request import Request
 
 DEFAULT_DATASET = "gse1992"
 
-_SHARED_OPTIONS = ("ties", "clip", "standardize", "cv", "tuner", "trials")
+_SHARED_OPTIONS = ("ties", "curved", "clip", "standardize", "cv", "tuner", "trials")
 
 
 def datasets_of(config: Config) -> list[tuple[str, dict[str, Any]]]:

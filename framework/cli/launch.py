@@ -18,6 +18,7 @@ from coxbench.data.provenance import Source
 from coxbench.errors import CoxbenchError
 from coxbench.runner import StudyRun
 from coxbench.study.execute.dispatch import Resources, check_primary, fit_missing, missing_work
+from coxbench.study.gene_test import attach_tests
 from coxbench.study.keys import digest
 from coxbench.study.plan import Job, Protocol, plan_cohort
 from coxbench.study.store.folder import Store
@@ -116,6 +117,7 @@ def _job(command: str, keys_by_job: dict[int, set[str]], config: DictConfig) -> 
             options["workers"] = OmegaConf.select(hydra.launcher, "cpus_per_task") or 1
         logging.getLogger("coxbench").setLevel(logging.WARNING)
         run = prepare([options], command)
+        attach_tests(run.plans, run.store.cohorts())
         for plan in run.plans:
             plan.models = [model for model in plan.models if model.key in keys]
         fit_missing(run.plans, run.store, run.resources)

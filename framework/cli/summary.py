@@ -19,18 +19,16 @@ def present(report: Report) -> None:
     comparison, records = report.comparison, {cohort.name: cohort for cohort in report.study.cohorts}
     for scores in report.cohorts:
         _print(console, f"{scores.name}: medians over the splits", _medians(scores, records[scores.name]))
-        if len(genes := comparison.genes[comparison.genes["dataset"] == scores.name]):
-            _print(
-                console,
-                f"{scores.name}: change in deviance from adding the genes",
-                words.gains(genes).drop(columns="Tied"),
-            )
-            console.print(Text(words.gains_note(genes), "dim"))
+        gains, genes = (table[table["dataset"] == scores.name] for table in (comparison.gains, comparison.genes))
+        if len(gains):
+            _print(console, f"{scores.name}: change from adding the genes", words.gains(gains, genes, brief=True))
+            console.print(Text(words.printable(words.gains_note(gains, genes)), "dim"))
     if len(comparison.ranks):
         _print(console, "Ranks by median deviance", words.ranks(comparison.ranks))
     for name, answer in comparison.answers.items():
-        parts = map(words.printable, (f"{name}: {answer.headline}", " ".join(answer.sentences)))
-        console.print(Text.assemble("\n", (next(parts), "bold"), " ", next(parts)), soft_wrap=not console.is_terminal)
+        console.print(Text(f"\n{words.printable(name)}: {answer.verdict}", "bold"))
+        for line in (answer.headline, *answer.sentences):
+            console.print(Text(words.printable(line)), soft_wrap=True)
 
 
 def _medians(scores: CohortScores, cohort: CohortResults) -> pd.DataFrame:
@@ -48,7 +46,7 @@ def _medians(scores: CohortScores, cohort: CohortResults) -> pd.DataFrame:
 
 def _print(console: Console, title: str, frame: pd.DataFrame) -> None:
     first, *rest = (Text(words.printable(heading)) for heading in frame.columns)
-    columns = (Column(heading, justify="right", no_wrap=len(heading) < 16) for heading in rest)
+    columns = (Column(heading, justify="right", no_wrap=len(heading) < 18) for heading in rest)
     table = Table(Column(first, overflow="fold"), *columns, box=None, pad_edge=False, header_style="underline")
     for row in frame.to_numpy(dtype=object):
         table.add_row(*(Text(words.cell(value)) for value in row))

@@ -1,12 +1,16 @@
 """One cohort's rows of results.csv, arranged for pairing."""
 
+from contextlib import suppress
 from functools import cached_property
 
 import pandas as pd
 
 from coxbench.comparison.statistics import Difference, corrected_test
 from coxbench.errors import CoxbenchError, some, suggest
+from coxbench.metrics import declared, metric_of
+from coxbench.metrics.horizons import main_horizon
 from coxbench.study import DEFAULT_METHOD
+from coxbench.study.store.records import CohortRecord
 from coxbench.study.store.results import Study
 
 _ABOUT_MODELS = ["method", "covariates", "baseline", "primary"]
@@ -16,8 +20,14 @@ _NEEDED = ["dataset", "label", "split", "deviance", "n_train", "n_test", *_ABOUT
 class CohortScores:
     """`models` has a row for each label. `scores[column]` is a table of splits × labels, NaN where a fit failed."""
 
-    def __init__(self, name: str, rows: pd.DataFrame, primary: str) -> None:
-        self.name, self.rows, self._primary = name, rows, primary
+    def __init__(self, name: str, rows: pd.DataFrame, cohort: CohortRecord | None) -> None:
+        self.name, self.rows = name, rows
+        self._primary, self._unit = (cohort.primary, cohort.time_unit) if cohort else (DEFAULT_METHOD, "years")
+        about = rows.reindex(columns=["added_value_p", "n_covariates", "curved"]).replace("", None)
+        # Joined tables may hold tests of several sets of covariates, and the weakest evidence then speaks.
+        self.added_value_p = float(about["added_value_p"].astype(float).max())
+        self.has_covariates = not (about["n_covariates"] == 0).all()
+        self.curved: str = next(iter(about["curved"].dropna()), "")
         self.models = rows.drop_duplicates("label").set_index("label")[_ABOUT_MODELS]
         self.test_to_train = float((rows["n_test"].astype(float) / rows["n_train"].astype(float)).mean())
         self._tables: dict[str, pd.DataFrame] = {}
@@ -49,6 +59,35 @@ class CohortScores:
         table = self[column]
         return corrected_test(table[label] - (0 if other is None else table[other]), self.test_to_train)
 
+    def horizons(self, metric: str) -> dict[float, str]:
+        """The columns of a metric that is taken at several times, by time."""
+        times = {}
+        for column in (column for column in self.rows if column.startswith(f"{metric}_") and column in self):
+            with suppress(ValueError):
+                times[float(column.removeprefix(f"{metric}_"))] = column
+        return dict(sorted(times.items()))
+
+    @cached_property
+    def gain_columns(self) -> dict[str, str]:
+        """The columns in which the genes' gain is stated, with their names for readers."""
+        columns = {"deviance": "Deviance"}
+        for name in dict.fromkeys(filter(None, map(metric_of, self.rows))):
+            if (metric := declared(name)).states_gain and name in self:
+                columns[name] = metric.title or name
+            elif metric.states_gain and (time := main_horizon(list(self.horizons(name)), self._unit)):
+                columns[self.horizons(name)[time]] = f"{metric.title or name} at {time:g}"
+        return columns
+
+    @cached_property
+    def pairs(self) -> list[tuple[str, str | None]]:
+        """Each model with genes and what it must beat: its baseline or, in a cohort without covariates, no model."""
+        if not self.has_covariates:
+            return [(label, None) for label in self.models.index]
+        combined = self.models[
+            (self.models["covariates"] == "combined") & self.models["baseline"].isin(self.models.index)
+        ]
+        return list(combined["baseline"].items())
+
     def find(self, name: str) -> str | None:
         """The model of that label, or else that method's plainest, with the clinical covariates if it can."""
         models = self.models.loc[self.ranking.index]
@@ -56,6 +95,10 @@ class CohortScores:
             return name
         labels = models.index[models["method"] == name]
         return min(labels, key=lambda label: (models.at[label, "covariates"] != "combined", len(label)), default=None)
+
+    @property
+    def named_in_advance(self) -> str | None:
+        return self.find(self._primary)
 
     def reference(self, asked: str | None = None) -> str | None:
         """The model that the others are set against."""
@@ -65,7 +108,7 @@ class CohortScores:
 
 def by_cohort(study: Study | pd.DataFrame) -> list[CohortScores]:
     results, cohorts = (study.results, study.cohorts) if isinstance(study, Study) else (study, [])
-    named = {cohort.name: cohort.primary for cohort in cohorts}
+    named = {cohort.name: cohort for cohort in cohorts}
     if "status" in results and "deviance" not in results and (results["status"] == "failed").all():
         results = results.assign(deviance=float("nan"))
     if lacking := [column for column in _NEEDED if column not in results]:
@@ -81,10 +124,7 @@ def by_cohort(study: Study | pd.DataFrame) -> list[CohortScores]:
         )
     rows = rows.assign(split_id=_split_ids(rows))
     rows = rows[~rows.duplicated(["dataset", "label", "split_id"])]  # a split that repeats another counts once
-    return [
-        CohortScores(str(name), group, named.get(str(name), DEFAULT_METHOD))
-        for name, group in rows.groupby("dataset", sort=False)
-    ]
+    return [CohortScores(str(name), group, named.get(str(name))) for name, group in rows.groupby("dataset", sort=False)]
 
 
 def _split_ids(rows: pd.DataFrame) -> pd.Series:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from coxbench.comparison.answers import Answer, Verdict, answer
+from coxbench.comparison.answers import Answer, Verdict, answer, verdict_of
 from coxbench.comparison.cohort_scores import CohortScores, by_cohort, check_reference
-from coxbench.comparison.statistics import LEVEL, Difference, holm
+from coxbench.comparison.statistics import Difference, holm
+from coxbench.evidence.findings import LEVEL
 from coxbench.study.store.results import Study, open_study
 
 
@@ -18,17 +19,19 @@ class Comparison:
 
     answers: by cohort, in sentences. Printing the comparison prints them.
     genes: each combined model against its counterpart without genes.
+    gains: the same in deviance, C-index and Brier score: the change in each `metric`, whichever way is better.
     differences: each model against the cohort's reference model.
     ranks: by median deviance in each cohort, and their mean. Empty unless several cohorts share two models.
     """
 
     answers: dict[str, Answer]
     genes: pd.DataFrame
+    gains: pd.DataFrame
     differences: pd.DataFrame
     ranks: pd.DataFrame
 
     def __repr__(self) -> str:
-        return "\n\n".join(f"{name}: {found}" for name, found in self.answers.items())
+        return "\n\n".join(f"{name}: {found.verdict}\n{found}" for name, found in self.answers.items())
 
 
 def compare(results: pd.DataFrame | Study | str | os.PathLike[str], *, reference: str | None = None) -> Comparison:
@@ -51,10 +54,11 @@ def compare(results: pd.DataFrame | Study | str | os.PathLike[str], *, reference
 
 def compare_cohorts(cohorts: list[CohortScores], reference: str | None) -> Comparison:
     check_reference(cohorts, reference)
-    genes = [_genes(scores) for scores in cohorts]
+    gains = [_gains(scores) for scores in cohorts]
     return Comparison(
-        {scores.name: answer(scores, table) for scores, table in zip(cohorts, genes, strict=True)},
-        _stacked(genes),
+        {scores.name: answer(scores, table) for scores, table in zip(cohorts, gains, strict=True)},
+        _stacked([_genes(scores) for scores in cohorts]),
+        _stacked(gains),
         _stacked([_differences(scores, scores.reference(reference)) for scores in cohorts]),
         _ranks(cohorts),
     )
@@ -69,11 +73,20 @@ def _paired(scores: CohortScores, pairs: list[tuple[str, str]], other: str) -> p
     return pd.DataFrame(rows, columns=["dataset", "label", other, *Difference._fields])
 
 
+def _gains(scores: CohortScores) -> pd.DataFrame:
+    rows = [
+        (scores.name, label, baseline or "no model", column, title, *scores.difference(label, baseline, column))
+        for label, baseline in scores.pairs
+        for column, title in scores.gain_columns.items()
+        if baseline or column == "deviance"
+    ]
+    table = pd.DataFrame(rows, columns=["dataset", "label", "baseline", "metric", "title", *Difference._fields])
+    return table.drop(columns=["won", "tied", "p"])
+
+
 def _genes(scores: CohortScores) -> pd.DataFrame:
-    models = scores.models
-    combined = models[(models["covariates"] == "combined") & models["baseline"].isin(models.index)]
-    table = _paired(scores, list(combined["baseline"].items()), "baseline")
-    primary = combined["primary"].to_numpy()
+    table = _paired(scores, [(label, baseline) for label, baseline in scores.pairs if baseline], "baseline")
+    primary = scores.models.loc[table["label"], "primary"].to_numpy()
     if primary.sum() > 1:  # joined tables that each named their own: that is no single choice made in advance
         primary = np.zeros_like(primary)
 
@@ -82,13 +95,12 @@ def _genes(scores: CohortScores) -> pd.DataFrame:
 
     p = table["p"].to_numpy(dtype=float)
     table["primary"], table["p_adjusted"] = primary, adjusted(p)
+    usual = np.array([verdict_of(scores.added_value_p, mean) for mean in table["mean"]], dtype=str)
     verdicts = {
-        Verdict.UNTESTED: np.isnan(p),
-        Verdict.UNUSED: (table["tied"] == table["splits"]).to_numpy(),
-        Verdict.ADD: adjusted(p) < LEVEL,
-        Verdict.HURT: adjusted(1 - p) < LEVEL,
+        Verdict.UNUSED: ((table["tied"] == table["splits"]) & (table["splits"] > 0)).to_numpy(bool),
+        Verdict.WORSE: adjusted(1 - p) < LEVEL,
     }
-    table["verdict"] = np.select(list(verdicts.values()), list(map(str, verdicts)), str(Verdict.UNSURE))
+    table["verdict"] = np.select(list(verdicts.values()), list(map(str, verdicts)), usual)
     return table.sort_values(["primary", "mean", "label"], ascending=[False, True, True], ignore_index=True)
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtr, stdtrit
 
-LEVEL = 0.05  # one-sided, so the interval that agrees with the test covers 90%
+from coxbench.evidence.findings import LEVEL
+
 ROUNDING = 1e-6  # two routes to one and the same fit differ by less
 
 
@@ -32,7 +33,7 @@ def corrected_test(differences: ArrayLike, test_to_train: float) -> Difference:
     if count < 2:
         return tally._replace(mean=float(values[0])) if count else tally
     mean, error = float(values.mean()), math.sqrt((1 / count + test_to_train) * values.var(ddof=1))
-    margin = float(stdtrit(count - 1, 1 - LEVEL)) * error
+    margin = float(stdtrit(count - 1, 1 - LEVEL)) * error  # one-sided, so the interval covers 90%
     p = float(stdtr(count - 1, mean / error)) if error else float(mean >= 0)
     return tally._replace(mean=mean, low=mean - margin, high=mean + margin, p=p)
 

@@ -130,3 +130,11 @@ def _levels(column: pd.Series, known: Levels) -> Levels:
         return [str(level) for level in column.cat.categories]
     found = sorted(set(column.dropna().astype(str)))
     return known if known and np.isin(found, known).all() else found  # pandas' concat can turn a factor into text
+
+
+def single_genes(gene_map: Mapping[Any, Any] | None) -> dict[Any, str] | None:
+    """The probes that stand for one gene each, or None where there is no map."""
+    if gene_map is None or not len(gene_map):
+        return None
+    genes = {probe: str(gene).strip() for probe, gene in gene_map.items() if not pd.isna(gene)}
+    return {probe: gene for probe, gene in genes.items() if gene and "///" not in gene}

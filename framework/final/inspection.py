@@ -50,7 +50,7 @@ def effects(model: FinalModel, cohort: Cohort, score: Floats, *, out_of_fold: bo
     A score that has seen these outcomes gets no hazard ratio, which would flatter it.
     """
     y, ties = cohort.y, model.origin.ties
-    encoding, z = ClinicalEncoding.learn(cohort.X, cohort.schema.covariates)
+    encoding, z = ClinicalEncoding.learn(cohort.X, cohort.schema.covariates, list(model.risk_model.encoding.knots))
     names, scale = encoding.names, encoding.scale
     terms = [name for name, rows in encoding.rows.items() for _ in rows]
     own = model.coef.iloc[: len(model.risk_model.encoding.names)]

@@ -165,6 +165,7 @@ def _risk_model_fields(model: RiskModel) -> Stored:
         "covariates": {
             # A list, since the order counts and tools that rewrite JSON may sort an object's keys.
             "levels": list(encoding.levels.items()),
+            "knots": encoding.knots,
             "centre": encoding.centre,
             "scale": encoding.scale,
             "weights": linear.gamma,
@@ -199,8 +200,9 @@ def _risk_model(stored: Stored) -> RiskModel:
     covariates, genes = stored["covariates"], stored["genes"]
     levels, columns, names = dict(covariates["levels"]), pd.Index(genes["columns"]), pd.Index(genes["names"])
     terms = sum(1 if factor is None else len(factor) - 1 for factor in levels.values())
-    centre, scale, gamma = _terms(covariates, terms)
-    encoding = ClinicalEncoding(levels, centre, scale)
+    knots = {name: _numbers(covariates["knots"], name) for name in levels if name in covariates.get("knots", ())}
+    centre, scale, gamma = _terms(covariates, terms + sum(len(found[2:]) for found in knots.values()))
+    encoding = ClinicalEncoding(levels, centre, scale, knots)
     probes = _numbers(genes, "probes", len(names)).astype(np.intp)
     if probes.sum() != len(columns):
         raise ValueError("'probes' does not add up to the columns")

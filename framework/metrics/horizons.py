@@ -1,6 +1,6 @@
 """The times at which predictions are judged. A study fixes them once, from the whole cohort."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -75,3 +75,9 @@ def at_horizons(
 
 def _no_contrast(horizon: float) -> Undefined:
     return Undefined(f"It needs an event by time {horizon:g} and a patient followed for longer.")
+
+
+def main_horizon(times: Sequence[float], unit: str | None) -> float | None:
+    """For what is shown at one time: five years if it is among the sorted `times`, or else their middle."""
+    five_years = {"years": 5, "months": 60, "days": 5 * 365.25}.get(unit or "")
+    return five_years if five_years in times else times[len(times) // 2] if times else None

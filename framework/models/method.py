@@ -55,6 +55,8 @@ class Method(BaseEstimator):
         The columns of `X` that are covariates; all others are genes. `cohort.clinical` brings its schema along.
     covariates : {"genomic", "combined", "clinical"}, optional
         By default `combined` if there are clinical columns.
+    curved : list of str, optional
+        Numeric covariates to enter as natural splines, with four knots at the training patients' quantiles.
     clip : float, default: 0.025
         Winsorise each gene at this quantile of the training patients, and at 1 − clip. 0 turns it off.
     standardize : bool, default: True
@@ -82,6 +84,7 @@ class Method(BaseEstimator):
     schema: Schema | None = None
     clinical: Sequence[Any] | None = None
     covariates: str | None = None
+    curved: Sequence[Any] | None = None
     clip: float = DEFAULT_CLIP
     standardize: bool = True
     ties: str = "breslow"
@@ -149,7 +152,7 @@ class Method(BaseEstimator):
             raise CoxbenchError(f"X has {len(table)} patients and y has {len(outcome)}.")
         if outcome["event"].sum() < 2:
             raise CoxbenchError(f"A Cox model needs at least 2 events, and the {len(outcome)} patients have fewer.")
-        with_genes = covariates != "clinical"
+        with_genes, curved = covariates != "clinical", () if covariates == "genomic" else self.curved_in(schema)
         gene_map, low = (probes and probes(schema), schema.low_expression) if with_genes else (None, None)
 
         def scale_genes() -> tuple[GeneScaling, Genes]:
@@ -160,7 +163,7 @@ class Method(BaseEstimator):
             return scaling, Genes(values)
 
         def encode() -> Prepared:
-            encoding, z = ClinicalEncoding.learn(table, {} if covariates == "genomic" else schema.covariates)
+            encoding, z = ClinicalEncoding.learn(table, {} if covariates == "genomic" else schema.covariates, curved)
             clinical = z, encoding.names, list(encoding.rows.values())
             return Prepared(
                 encoding, scaling, Training(*clinical, genes, scaling.names, scaling.scale, outcome, self.ties)
@@ -169,7 +172,7 @@ class Method(BaseEstimator):
         mapping = None if gene_map is None else frozenset(gene_map.items())
         settings = tuple(schema.covariates), with_genes, self.standardize, self.clip, mapping, low and low[:2]
         scaling, genes = shared(scale_genes, (X,), settings)
-        return shared(encode, (genes, y), (covariates, self.ties))
+        return shared(encode, (genes, y), (covariates, self.ties, curved))
 
     def schema_of(self, table: pd.DataFrame) -> Schema:
         """The roles of these columns. Raises where they come from a cohort whose roles have been lost."""
@@ -197,6 +200,13 @@ class Method(BaseEstimator):
         if covariates != "genomic" and not schema.covariates:
             raise Declined(f"A {covariates} model needs clinical covariates, and `clinical` names none.")
         return covariates
+
+    def curved_in(self, schema: Schema) -> tuple[Any, ...]:
+        named = tuple(self.curved) if isinstance(self.curved, list | tuple) else (self.curved,) * bool(self.curved)
+        numbers = [name for name, levels in schema.covariates.items() if levels is None]
+        for name in (name for name in named if name not in numbers):
+            raise CoxbenchError(f"curved names {name!r}, which is no numeric covariate. {suggest(name, numbers)}")
+        return named
 
     def _check_preparation(self) -> None:
         if self.ties not in TIES:

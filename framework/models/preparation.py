@@ -1,7 +1,7 @@
 """From a table to the arrays that a model sees: encode, winsorise, impute, collapse probes and scale."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise, starmap
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from coxbench.cox.algebra import Floats, Indices, interpolate, kernel
+from coxbench.cox.splines import curve_terms, knots_of
 from coxbench.data.schema import Levels, LowExpression
 from coxbench.errors import CoxbenchError, some
 
@@ -37,36 +38,51 @@ def _require(table: pd.DataFrame, columns: Sequence[Any], what: str) -> Indices:
 
 @dataclass(frozen=True)
 class ClinicalEncoding:
-    """Numbers stay as they are. A factor gets an indicator for each level after its first. All are standardised."""
+    """Numbers stay as they are. A factor gets an indicator for each level after its first. All are standardised.
+
+    knots: of the numbers that are natural splines. Their further terms, such as `age'`, come after all others.
+    """
 
     levels: Mapping[Any, Sequence[str] | None]  # by column; None for a number
     centre: Floats
     scale: Floats
+    knots: Mapping[Any, Floats] = field(default_factory=dict)
 
     @classmethod
-    def learn(cls, table: pd.DataFrame, levels: Mapping[Any, Levels]) -> tuple["ClinicalEncoding", Floats]:
-        z = _encode(table, levels)
-        return cls(levels, *_centre_and_scale(z, True)), z
+    def learn(
+        cls, table: pd.DataFrame, levels: Mapping[Any, Levels], curved: Sequence[Any] = ()
+    ) -> tuple["ClinicalEncoding", Floats]:
+        knots = {name: knots_of(_encode(table, {name: None}, {})[0]) for name in levels if name in curved}
+        z = _encode(table, levels, knots)
+        return cls(levels, *_centre_and_scale(z, True), knots), z
 
     @property
     def names(self) -> list[Any]:
         names: list[Any] = []
         for column, levels in self.levels.items():
             names += [column] if levels is None else [f"{column}={level}" for level in levels[1:]]
-        return names
+        return names + self._bends
+
+    @property
+    def _bends(self) -> list[str]:
+        return [str(name) + "'" * marks for name, knots in self.knots.items() for marks in range(1, len(knots) - 1)]
 
     @property
     def rows(self) -> dict[Any, range]:
-        """Each covariate's rows among the encoded variables."""
-        ends = accumulate((1 if levels is None else len(levels) - 1 for levels in self.levels.values()), initial=0)
-        return dict(zip(self.levels, starmap(range, pairwise(ends)), strict=True))
+        """Each covariate's rows among the encoded variables, and each further term's of a spline."""
+        sizes = {name: 1 if levels is None else len(levels) - 1 for name, levels in self.levels.items()}
+        sizes |= dict.fromkeys(self._bends, 1)
+        return dict(zip(sizes, starmap(range, pairwise(accumulate(sizes.values(), initial=0))), strict=True))
 
     def apply(self, table: pd.DataFrame) -> Floats:
         _require(table, list(self.levels), "clinical covariates")
-        return (_encode(table, self.levels) - self.centre[:, None]) / self.scale[:, None]
+        return (_encode(table, self.levels, self.knots) - self.centre[:, None]) / self.scale[:, None]
 
 
-def _encode(table: pd.DataFrame, levels_by_column: Mapping[Any, Sequence[str] | None]) -> Floats:
+def _encode(
+    table: pd.DataFrame, levels_by_column: Mapping[Any, Sequence[str] | None], knots: Mapping[Any, Floats]
+) -> Floats:
+    bends: list[Floats] = []
     variables: list[Any] = []
     for column, levels in levels_by_column.items():
         given = table[column]
@@ -79,6 +95,7 @@ def _encode(table: pd.DataFrame, levels_by_column: Mapping[Any, Sequence[str] | 
             )
         if levels is None:
             variables.append(values)
+            bends += list(curve_terms(values, knots[column])) if column in knots else []
             continue
         text = np.asarray(given, dtype=object).astype(str)
         if unseen := sorted(set(text) - set(levels)):
@@ -87,7 +104,7 @@ def _encode(table: pd.DataFrame, levels_by_column: Mapping[Any, Sequence[str] | 
                 f"It knows {some(levels, 12)}."
             )
         variables += [text == level for level in levels[1:]]
-    return np.array(variables, dtype=float).reshape(len(variables), len(table))
+    return np.array(variables + bends, dtype=float).reshape(len(variables + bends), len(table))
 
 
 @dataclass(frozen=True)

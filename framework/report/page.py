@@ -16,7 +16,7 @@ from coxbench.comparison import words
 from coxbench.comparison.cohort_scores import CohortScores
 from coxbench.comparison.compare import Comparison
 from coxbench.data.text.export import as_csv
-from coxbench.report.sections import about, accuracy, choices
+from coxbench.report.sections import about, accuracy, choices, gene_value
 from coxbench.report.sections import over_time as curves
 from coxbench.report.sections import pathway_tables as pathways
 from coxbench.report.sections.run_figures import run_figures
@@ -27,13 +27,14 @@ from coxbench.study.store.results import Study
 Maker = Callable[[View], Iterator[Exhibit]]
 
 _OF_RESULTS: dict[str, list[Maker]] = {
-    "Accuracy": [accuracy.gain, accuracy.deviance, accuracy.differences, accuracy.metrics, accuracy.cost],
+    "The genes": [gene_value.information, gene_value.discoveries, gene_value.gain],
+    "Accuracy": [accuracy.deviance, accuracy.differences, accuracy.metrics, accuracy.cost],
     "Over time": [curves.auc_over_time, curves.roc, curves.calibration],
     "Pathways": [pathways.contrasts, pathways.refit_tables, pathways.leading_sets, choices.pathway_stability],
     "Choices": [choices.complexity, choices.gene_stability],
 }
 _OF_EVERY_COHORT: dict[str, list[Maker]] = {"Record": [about.failures, about.summary, about.settings]}
-_NUMERIC = re.compile(r"(< )?[-+]?[\d.,]+(e[-+]\d+)?%?( to \S+|/\d+ \(\d+%\))?|")
+_NUMERIC = re.compile(r"(<= )?[-+]?[\d.,]+(e[-+]\d+)?%?( to \S+| \(\S+ to \S+|/\d+( \(\d+%\))?)?|")
 _OPEN_ROWS = 16  # a longer table under a figure starts folded
 
 
@@ -86,11 +87,12 @@ def render_page(
                     "sections": {heading: found for heading, found in sections.items() if found},
                 }
             )
-    ranks = shelf.put(_ranks(comparison.ranks)) if len(comparison.ranks) else None
+        across = [shelf.put(exhibit) for exhibit in gene_value.learning_curves(study, cohorts, comparison)]
+    across += [shelf.put(_ranks(comparison.ranks))] if len(comparison.ranks) else []
     paragraph, papers = about.methods(study)
     html = _template().render(
         chapters=chapters,
-        ranks=ranks,
+        across=across,
         methods=paragraph,
         papers=papers,
         version=version("coxbench"),

@@ -1,6 +1,5 @@
 """What the parts of the page are made from, and what each of them hands back."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +9,7 @@ from matplotlib.figure import Figure
 from coxbench.comparison.cohort_scores import CohortScores
 from coxbench.comparison.compare import Comparison
 from coxbench.metrics import Metric, Prediction, declared, metric_of
+from coxbench.metrics.horizons import main_horizon
 from coxbench.report.style import PALETTE
 from coxbench.study.store.records import FitRecord
 from coxbench.study.store.results import CohortResults
@@ -41,6 +41,7 @@ class View:
     ) -> None:
         self.cohort, self.scores, self.reference = cohort, scores, scores.reference(reference)
         self.genes = comparison.genes[comparison.genes["dataset"] == cohort.name]
+        self.gains = comparison.gains[comparison.gains["dataset"] == cohort.name]
         self.differences = comparison.differences[comparison.differences["dataset"] == cohort.name]
         ordered = sorted(cohort.models, key=lambda model: KINDS.index(model.covariates))
         self.models = {model.label: model for model in ordered if model.label in scores.ranking}
@@ -77,19 +78,12 @@ class View:
         return [name for name in self.cohort.metrics if declared(name).display == "curve" and self.horizons(name)]
 
     def horizons(self, metric: str) -> dict[float, str]:
-        """The columns of a metric that is taken at several times, by time."""
-        times = {}
-        for column in (column for column, name in self.columns.items() if name == metric):
-            with suppress(ValueError):
-                times[float(column.removeprefix(f"{metric}_"))] = column
-        return dict(sorted(times.items()))
+        return self.scores.horizons(metric)
 
     @cached_property
     def horizon(self) -> float | None:
-        """The time for what is shown at one time: five years if it is among the horizons, or else their middle."""
         times = list(self.horizons(self.curves[0])) if self.curves else self.cohort.horizons
-        five_years = {"years": 5, "months": 60, "days": 5 * 365.25}.get(self.cohort.time_unit or "")
-        return five_years if five_years in times else times[len(times) // 2] if times else None
+        return main_horizon(times, self.cohort.time_unit)
 
     def when(self, time: float) -> str:
         return f"{time:g} {self.cohort.time_unit}" if self.cohort.time_unit else f"time {time:g}"

@@ -52,6 +52,7 @@ class PlannedModel:
     """
 
     id: str
+    request: Request
     estimator: Method
     method: str
     on_genes: str
@@ -81,6 +82,10 @@ def build_model(request: Request, cohort: Cohort) -> PlannedModel:
     estimator = method.set_params(covariates=covariates, clinical=clinical, schema=None)
     if step is not None and covariates != "clinical":
         estimator = _with_pathways(method, step)
+    if covariates == "genomic":
+        estimator.set_params(curved=None)
+    elif not own:
+        estimator.on_genes.curved_in(cohort.schema)
     estimator.check_settings()
     settings = describe(_settings(request, estimator) | own, code=False)
     if estimator.traits.pathways:
@@ -88,6 +93,7 @@ def build_model(request: Request, cohort: Cohort) -> PlannedModel:
         estimator.set_params(gene_sets=load_gene_sets(estimator.gene_sets))
     return PlannedModel(
         id=digest([name, covariates, describe(clinical), settings]),
+        request=request,
         estimator=estimator,
         method=name,
         on_genes=(_registered_name(method.on_genes) if method.traits.pathways else name) * estimator.traits.pathways,
@@ -114,7 +120,7 @@ def _unwrapped(request: Request) -> tuple[str, Method, Mapping[str, Any] | None]
         asked, step = asked.on_genes, asked.step
     method = make_method(asked) if isinstance(asked, str) else clone(as_method(asked))
     # Without genes nothing is scaled or tuned, so a sweep over such settings fits that model once.
-    idle = () if method.traits.uses_genes else Method().get_params().keys() - {"ties"}
+    idle = () if method.traits.uses_genes else Method().get_params().keys() - {"ties", "curved"}
     known = method.get_params()
     given = {name: value for name, value in request.offered.items() if name in known and name not in idle}
     given |= request.parameters
@@ -145,7 +151,9 @@ def _with_pathways(method: Method, options: Mapping[str, Any]) -> Method:
 
 def _without_genes(request: Request, method: Method, columns: dict[str, Any]) -> Request:
     if not method.traits.shrinks_clinical:
-        return Request(PLAIN_COX, parameters=columns, offered={"ties": method.on_genes.ties})
+        return Request(
+            PLAIN_COX, parameters=columns, offered={"ties": method.on_genes.ties, "curved": method.on_genes.curved}
+        )
     return replace(request, label=None, whole=False, parameters={**request.parameters, "covariates": "clinical"})
 
 

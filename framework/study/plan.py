@@ -42,6 +42,7 @@ class Protocol:
     horizons: Any = None
     ties: str = "breslow"
     primary: str | None = None
+    added_value: bool = True
 
     def shares_splits(self, other: "Protocol") -> bool:
         return (self.seed, self.train_size, self.ties) == (other.seed, other.train_size, other.ties)
@@ -67,11 +68,13 @@ class Plan:
     scoring: Scoring
     record: CohortRecord
     source: Source | None
+    is_tested: bool
     models: list[ModelRecord] = field(default_factory=list)
     estimators: dict[str, Any] = field(default_factory=dict)
     asked_by: dict[str, int] = field(default_factory=dict)  # by key, the number of the first job that wants it
+    _planned: list[tuple[ModelRecord, PlannedModel, Job]] = field(default_factory=list)
 
-    def add(self, model: PlannedModel, job: Job) -> None:
+    def add(self, model: PlannedModel, job: Job) -> ModelRecord:
         """Adds it once, however often it is asked for, unless under a second label of the user's own."""
         files = {
             path: file_digest(path)
@@ -99,11 +102,22 @@ class Plan:
             is_second_label = model.named and all(other.label != model.label for other in self.models)
             if twin.key == record.key and not is_second_label:
                 twin.whole |= model.whole
-                return
+                return twin
             record.id = digest([model.id, model.label if model.named else record.key])
         self.models.append(record)
         self.estimators[record.key] = model.estimator
         self.asked_by.setdefault(record.key, job.number)
+        self._planned.append((record, model, job))
+        return record
+
+    def add_curved_baselines(self, curved: Sequence[str]) -> None:
+        """Or genes that only follow a covariate's curve would get the credit for it."""
+        for record, model, job in list(self._planned) if curved else ():
+            if model.baseline and "clinical" not in model.settings:
+                request = model.baseline.request
+                names = dict.fromkeys([*model.estimator.on_genes.curved_in(self.cohort.schema), *curved])
+                request = replace(request, parameters={**request.parameters, "curved": list(names)})
+                record.curved_baseline_id = self.add(build_model(request, self.cohort), job).id
 
     @cached_property
     def _common_key(self) -> str:
@@ -148,6 +162,8 @@ def make_plan(cohort: Cohort, protocol: Protocol, *others: Protocol) -> Plan:
         raise CoxbenchError(f"A study needs a coxbench.Cohort, not a {type(cohort).__name__}.")
     if protocol.ties not in TIES:
         raise CoxbenchError(f"ties must be breslow or efron, not {protocol.ties!r}.")
+    if not isinstance(protocol.added_value, bool):
+        raise CoxbenchError(f"added_value must be true or false, not {protocol.added_value!r}.")
     forget_code()
     source = cohort.source
     order = np.argsort(cohort.X.index.to_numpy(dtype=str))
@@ -184,7 +200,7 @@ def make_plan(cohort: Cohort, protocol: Protocol, *others: Protocol) -> Plan:
         primary=protocol.primary or "",
         draw=digest(design.rows(cohort, 0)[1].tolist())[:8],
     )
-    return Plan(cohort, design, splits, Scoring(scorers, cohort.y), record, source)
+    return Plan(cohort, design, splits, Scoring(scorers, cohort.y), record, source, protocol.added_value)
 
 
 def _shared_code() -> list[Any]:

@@ -56,7 +56,7 @@ def require_same_in_worker(cohort: Cohort, method: Any, **options: Any) -> None:
     """One split of a study, in this process and in another."""
     tables: list[pd.DataFrame] = []
     for workers in (0, 1):
-        table = run_study(cohort, [method], splits=1, workers=workers, **options)
+        table = run_study(cohort, [method], splits=1, workers=workers, added_value=False, **options)
         for reason in table.loc[table["status"] != "ok", "reason"]:
             raise AssertionError(f"In {'a worker' if workers else 'a study'} it fails. {reason}")
         tables.append(table.drop(columns="seconds").select_dtypes("number"))

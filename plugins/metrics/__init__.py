@@ -23,6 +23,7 @@ _METRICS = {
         "Uno's censoring-weighted concordance index, over the events before the last horizon.",
     ),
     "brier": ("brier:BRIER", "Brier score, averaged from the first horizon to the last."),
+    "brier_at": ("brier:BRIER_AT", "Brier score at each horizon."),
 }
 
 

@@ -3,12 +3,32 @@
 import numpy as np
 
 from coxbench import CoxbenchError, Metric, Prediction, Undefined
-from coxbench.extend import Horizons, censoring_by_stratum, chosen_times, inverse, weighted_mean
+from coxbench.extend import (
+    Floats,
+    Horizons,
+    Value,
+    at_horizons,
+    censoring_by_stratum,
+    chosen_times,
+    inverse,
+    weighted_mean,
+)
 
 
 def brier(prediction: Prediction, *, time: float | None = None, times: Horizons | None = None) -> float:
     """Brier score, averaged from the first horizon to the last."""
     horizons = chosen_times(prediction, time, times)
+    if np.isnan(curve := _errors(prediction, horizons)).any():
+        raise Undefined(f"Follow-up ends before time {horizons[-1]:g}, so censoring cannot be weighted.")
+    return float(curve[0] if len(horizons) == 1 else np.trapezoid(curve, horizons) / np.ptp(horizons))
+
+
+def brier_at(prediction: Prediction, *, time: float | None = None, times: Horizons | None = None) -> Value:
+    """Brier score at each horizon."""
+    return at_horizons(lambda horizons: _errors(prediction, horizons), prediction, time, times)
+
+
+def _errors(prediction: Prediction, horizons: Floats) -> Floats:
     survival = np.asarray(prediction.survival(horizons), dtype=float)
     survival = survival[:, None] if survival.ndim == 1 else survival
     if survival.shape != (len(prediction.y), len(horizons)) or ((survival < 0) | (survival > 1)).any():
@@ -24,10 +44,8 @@ def brier(prediction: Prediction, *, time: float | None = None, times: Horizons 
         weights = np.where(alive, inverse(followed), event_weights[:, None])
         errors.append((weights * (alive - survival[rows]) ** 2).mean(axis=0))
         patients.append(np.where(followed > 0, len(rows), 0.0))
-    if not np.any(patients, axis=0).all():
-        raise Undefined(f"Follow-up ends before time {horizons[-1]:g}, so censoring cannot be weighted.")
-    curve = weighted_mean(errors, patients)
-    return float(curve[0] if len(horizons) == 1 else np.trapezoid(curve, horizons) / np.ptp(horizons))
+    return weighted_mean(errors, patients)
 
 
 BRIER = Metric(brier, higher_is_better=False)
+BRIER_AT = Metric(brier_at, higher_is_better=False, display="curve", title="Brier", states_gain=True)

@@ -8,7 +8,7 @@ from coxbench.comparison.statistics import corrected_test, holm
 from coxbench.report.sections.choices import overlap
 
 
-def results(changes, *, primary="ridge", dataset="cohort", seed=0):
+def results(changes, *, primary="ridge", dataset="cohort", seed=0, p=0.01):
     """A table as run_study's, in which each combined model is the clinical one plus its changes."""
     clinical = np.random.default_rng(seed).normal(-10, 5, len(next(iter(changes.values()))))
 
@@ -16,7 +16,13 @@ def results(changes, *, primary="ridge", dataset="cohort", seed=0):
         combined = label != "clinical"
         about = {"covariates": "combined" if combined else "clinical", "baseline": "clinical" * combined}
         names = {"dataset": dataset, "method": label, "label": label, "primary": label == primary}
-        numbers = {"split": range(len(deviance)), "deviance": deviance, "n_train": 100, "n_test": 50}
+        numbers = {
+            "split": range(len(deviance)),
+            "deviance": deviance,
+            "n_train": 100,
+            "n_test": 50,
+            "added_value_p": p,
+        }
         return pd.DataFrame(names | about | numbers)
 
     return pd.concat([rows("clinical", clinical), *(rows(name, clinical + change) for name, change in changes.items())])
@@ -46,24 +52,46 @@ def test_holm_steps_down_and_skips_what_was_not_tested():
 
 
 @pytest.mark.parametrize(
-    ("change", "verdict", "words"),
+    ("p", "change", "verdict", "use", "words"),
     [
-        (changes(-3), "genes add", "The genes add to the clinical model."),
-        (changes(-0.8), "cannot tell", "help in most splits"),
-        (changes(-0.8), "cannot tell", "too small to be sure"),
-        (changes(0.2, splits=5), "cannot tell", "Few splits"),
-        (changes(3), "genes hurt", "make the clinical model worse"),
-        (np.full(50, -1e-9), "no genes chosen", "made no use of the genes"),
-        (np.array([-20.0]), "not tested", "at least two splits"),
-        (np.append(changes(-3), np.nan), "genes add", "1 split without a result"),
-        (np.full(5, np.nan), "not tested", "does not test"),
+        (0.01, changes(-0.5), "genes add", "ridge", "deviance -0.5 (-1.7 to +0.7)"),
+        (0.01, changes(0.5), "information, no gain", "clinical", "carry information"),
+        (0.01, changes(3), "information, no gain", "clinical", "Use: clinical, without the genes."),
+        (0.01, np.full(50, -1e-9), "information, no gain", "clinical", "no genes were chosen"),
+        (0.01, np.full(5, np.nan), "information, gain not measured", None, "not measured"),
+        (0.01, np.array([-20.0]), "genes add", "ridge", "at least two splits"),
+        (0.01, np.append(changes(-3), np.nan), "genes add", "ridge", "1 split without a result"),
+        (0.05, changes(-0.5), "cannot tell", "clinical", "at best deviance -1.7"),
+        (0.3, changes(0.2, splits=5), "cannot tell", "clinical", "Few splits"),
+        (np.nan, changes(-3), "not tested", "ridge", "lacks the test"),
     ],
 )
-def test_the_answer_says_what_the_data_allow(change, verdict, words):
-    answer = coxbench.compare(results({"ridge": change})).answers["cohort"]
-    assert answer.verdict == verdict
-    assert words in str(answer)
-    assert "nan" not in str(answer)
+def test_the_answer_says_what_the_data_allow(p, change, verdict, use, words):
+    answer = coxbench.compare(results({"ridge": change}, p=p)).answers["cohort"]
+    assert (answer.verdict, answer.use) == (verdict, use)
+    assert words in (said := " ".join([str(answer), *answer.details]))
+    assert "nan" not in said
+    assert len(lines := str(answer).splitlines()) == 3 and max(map(len, lines)) <= 90
+
+
+def test_doing_worse_is_said_of_the_method():
+    genes = coxbench.compare(results({"ridge": changes(-1), "pls": changes(3)})).genes
+    assert genes["verdict"].tolist() == ["genes add", "method does worse"]
+
+
+def test_the_gain_is_given_in_each_metric_at_five_years():
+    table = results({"ridge": changes(-1)})
+    has_genes = table["label"] == "ridge"
+    table = table.assign(
+        cindex=0.6 + 0.05 * has_genes,
+        brier_at_1=0.1,
+        brier_at_5=0.2 - 0.01 * has_genes,
+        brier_at_9=0.3,
+        brier_at_10=0.3,
+    )
+    gains = coxbench.compare(table).gains.set_index("metric")
+    assert gains["mean"].to_dict() == pytest.approx({"deviance": -1, "cindex": 0.05, "brier_at_5": -0.01})
+    assert gains.at["deviance", "high"] == pytest.approx(-1 + stats.t.ppf(0.95, 49) * (1 / 50 + 1 / 2) ** 0.5)
 
 
 def test_differences_that_are_all_zero_give_a_p_of_one():
@@ -74,14 +102,12 @@ def test_only_the_primary_comparison_escapes_correction():
     models = dict.fromkeys(["lasso", "pcr", "pls", "ridge"], changes(-1.4))
     genes = coxbench.compare(results(models)).genes.set_index("label")
     assert genes["p_adjusted"].to_dict() == pytest.approx(dict(genes["p"] * np.where(genes["primary"], 1, 3)))
-    assert genes.index[genes["verdict"] == "genes add"].tolist() == ["ridge"]
-    assert coxbench.compare(results(models, primary=None)).answers["cohort"].verdict == "cannot tell"
+    assert "the best of 4" in str(coxbench.compare(results(models, primary=None)))
 
 
 def test_the_verdict_stays_with_the_primary_model_when_another_does_better():
-    answer = coxbench.compare(results({"ridge": changes(-0.5), "lasso": changes(-4)})).answers["cohort"]
-    assert (answer.label, answer.verdict) == ("ridge", "cannot tell")
-    assert "a gain remains for lasso" in str(answer)
+    answer = coxbench.compare(results({"ridge": changes(0.5), "lasso": changes(-4)})).answers["cohort"]
+    assert (answer.label, answer.verdict, answer.use) == ("ridge", "information, no gain", "lasso")
 
 
 def test_rows_are_paired_by_split_and_not_by_position():

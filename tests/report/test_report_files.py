@@ -41,8 +41,8 @@ def no_images(monkeypatch):
 def test_one_model_on_one_split_gets_only_the_sections_that_it_has_data_for(simulate, tmp_path):
     run(simulate(), "clinical", tmp_path, splits=1)
     assert main(["report", f"output={tmp_path}"]) == 0
-    folder = tmp_path / "figures" / "simulated"
-    assert {path.stem for path in folder.iterdir()} == {"deviance", "metrics", "calibration", "cohort"}
+    folder, of_the_test = tmp_path / "figures" / "simulated", {"added-value", "covariate-forms", "informative-genes"}
+    assert {path.stem for path in folder.iterdir()} == {"deviance", "metrics", "calibration", "cohort"} | of_the_test
     assert (folder / "deviance.png").read_bytes().startswith(b"\x89PNG")
     assert "clinical median" in "".join(ElementTree.parse(folder / "deviance.svg").getroot().itertext())
 

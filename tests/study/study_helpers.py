@@ -27,7 +27,14 @@ def run(*arguments, status=0, command=QUICK_COMMAND, **options):
 
 
 def study(methods, cohort=None, **options):
-    options = {"splits": 3, "workers": 0, "tracking": False, "report": False, "metrics": []} | options
+    options = {
+        "splits": 3,
+        "workers": 0,
+        "tracking": False,
+        "report": False,
+        "added_value": False,
+        "metrics": [],
+    } | options
     return coxbench.run_study(cohort or toy_cohort(), methods, **options)
 
 

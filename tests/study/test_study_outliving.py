@@ -136,8 +136,10 @@ def test_other_patients_are_never_paired():
 
 def test_no_model_is_the_best_on_unequal_splits():
     table = study(["clinical", "ridge", "pcr"], splits=4)
-    assert "lowest median" in str(coxbench.compare(table))
-    assert "lowest median" not in str(coxbench.compare(table.query("method != 'pcr' or split < 2")))
+    assert "lowest median" in str(coxbench.compare(table).answers["toy"].details)
+    assert "lowest median" not in str(
+        coxbench.compare(table.query("method != 'pcr' or split < 2")).answers["toy"].details
+    )
 
 
 def test_a_covariate_that_a_training_set_lacks_is_named(caplog):

@@ -159,6 +159,7 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
     assert any(model.whole_fit and model.whole_fit.pathways for model in cohort.models)
     assert all(bool(model.on_genes) == bool(model.fits[0].pathways) for model in cohort.models if model.fits[0].ok)
     assert main(["report", f"output={tmp_path}"]) == 0
+    assert "lacks the test of added value" in str(coxbench.compare(tmp_path))
     assert "Verweij" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert cohort.primary_model.label in (tmp_path / "report.html").read_text(encoding="utf-8")
 

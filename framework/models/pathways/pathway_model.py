@@ -7,14 +7,13 @@ from functools import cache
 from os import PathLike
 from typing import Any, ClassVar, Self
 
-import pandas as pd
 from scipy.sparse import csr_array
 from sklearn.base import clone
 
 from coxbench.citations import CHEN_AND_WANG, SHORTCUT
 from coxbench.cox.algebra import Floats
 from coxbench.data.gene_sets import GeneSets, load_gene_sets
-from coxbench.data.schema import GENE_MAP, Reminder, Schema
+from coxbench.data.schema import GENE_MAP, Reminder, Schema, single_genes
 from coxbench.models.factory import as_method
 from coxbench.models.fitted import Learned, Linear, Predictor
 from coxbench.models.method import Method, Prepared
@@ -131,10 +130,7 @@ class PathwayModel(Wrapper):
             given = schema.gene_map if self.gene_map is None else self.gene_map
             if given is None:
                 Reminder.on(as_table(X)).refuse_without(GENE_MAP)
-            if given is None or not len(given):
-                return None
-            genes = {probe: str(gene).strip() for probe, gene in given.items() if not pd.isna(gene)}
-            return {probe: gene for probe, gene in genes.items() if gene and "///" not in gene}
+            return single_genes(given)
 
         return self.on_genes.prepare(X, y, usable_probes)
 

@@ -28,17 +28,21 @@ _DEVIANCE = Citation(
     "Predictions were scored by the test deviance: minus twice the gain in Cox log partial likelihood over a "
     "model without covariates, with nothing refitted"
 )
-_INFERENCE = (
+_INTERVALS = Citation(
+    "Differences were paired by split, and their 90% intervals are corrected for overlapping training sets",
+    "Nadeau C, Bengio Y (2003). Inference for the generalization error. Machine Learning 52:239–281.",
+)
+_TEST = (
     Citation(
-        "Differences were paired by split, and their intervals and p-values come from a t-test whose variance is "
-        "corrected for overlapping training sets",
-        "Nadeau C, Bengio Y (2003). Inference for the generalization error. Machine Learning 52:239–281.",
+        "Whether the genes carry information was tested apart from how much a model gains",
+        "Pepe MS, Kerr KF, Longton G, Wang Z (2013). Testing for improvement in prediction model performance. "
+        "Statistics in Medicine 32:1467–1482.",
     ),
-    Citation("Tests are one-sided at 5%, with the matching 90% intervals"),
     Citation(
-        "Within a cohort, all tests but one named in advance carry Holm's correction",
-        "Holm S (1979). A simple sequentially rejective multiple test procedure. "
-        "Scandinavian Journal of Statistics 6:65–70.",
+        "On all patients, score statistics of the genes, adjusted for a Cox model with splines for numeric covariates, "
+        "were combined and ranked among those of outcomes drawn under that model",
+        "Goeman JJ, Oosting J, Cleton-Jansen AM, Anninga JK, van Houwelingen HC (2005). Testing association of a "
+        "pathway with survival using gene expression data. Bioinformatics 21:1950–1957.",
     ),
 )
 
@@ -117,7 +121,8 @@ def methods(study: Study) -> tuple[str, list[str]]:
         for citation in model.citations:
             users[Citation(*citation)].add(model.method)
     of_metrics = dict.fromkeys(declared(name).method for cohort in study.cohorts for name in cohort.metrics)
-    citations = [_PROTOCOL, _NO_LEAK, *users, _DEVIANCE, *filter(None, of_metrics), *_INFERENCE]
+    citations = [_PROTOCOL, _NO_LEAK, *users, _DEVIANCE, *filter(None, of_metrics), _INTERVALS]
+    citations += _TEST * any(cohort.added_value for cohort in study.cohorts)
     papers = list(dict.fromkeys(citation.paper for citation in citations if citation.paper))
     sentences = (
         citation.sentence.replace("{names}", some(sorted(users.get(citation, ())), 20))

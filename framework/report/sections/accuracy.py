@@ -6,31 +6,12 @@ import pandas as pd
 
 from coxbench.comparison import words
 from coxbench.report.plots import BETTER, KIND_COLOURS, box_table, boxes, key_above, log_ticks, model_rows
-from coxbench.report.style import BLUE, GREEN, INK, MUTED, PURPLE, inches, new_figure, short
+from coxbench.report.style import GREEN, INK, PURPLE, inches, new_figure, short
 from coxbench.report.view import Exhibit, View
 from coxbench.study import PLAIN_COX
 
 _BOXES = "A box holds the middle half of the splits, and its bar is their median. A triangle is a split off the scale."
 _PANELS = 3
-
-
-def gain(view: View) -> Iterator[Exhibit]:
-    genes = view.genes[view.genes["splits"] > 0]
-    if genes.empty:
-        return
-    figure, (ax,), rows = model_rows(list(genes["label"]), right=1.9, top=0.3)
-    colours = [BLUE if primary or not genes["primary"].any() else MUTED for primary in genes["primary"]]
-    ax.axvline(0, color=INK, linewidth=0.9)
-    ax.hlines(rows, genes["low"], genes["high"], colors=colours, linewidth=2.2)
-    ax.scatter(genes["mean"], rows, c=colours, s=42, zorder=3, edgecolors="white")
-    for row, found in zip(rows, genes.itertuples(), strict=True):
-        note = f"{found.won / found.splits:.0%}".rjust(4, "\N{FIGURE SPACE}") + f" · {found.verdict}"
-        ax.text(1.03, row, note, transform=ax.get_yaxis_transform(), va="center")
-    ax.text(1.03, -0.8, "Splits won · verdict", transform=ax.get_yaxis_transform(), color=MUTED)
-    ax.set_xlabel("Change in test deviance (below 0, the genes help)")
-    caption = "Each combined model minus its counterpart without genes: the mean over splits, with a 90% interval."
-    caption += f" {words.gains_note(genes)}"
-    yield Exhibit("gain", "What the genes add", caption, view.genes, figure, words.gains(genes))
 
 
 def deviance(view: View) -> Iterator[Exhibit]:

@@ -21,9 +21,10 @@ _SMALLEST_GROUP = 10  # patients; fewer would say little about the model and muc
 
 
 def auc_over_time(view: View) -> Iterator[Exhibit]:
-    if not view.curves or len(columns := view.horizons(view.curves[0])) < 2:
+    name = next((name for name in view.curves if declared(name).higher_is_better), "")
+    if len(columns := view.horizons(name)) < 2:
         return
-    metric = declared(view.curves[0])
+    metric = declared(name)
     by_time = {time: view.scores[column][view.labels] for time, column in columns.items()}
     summaries = {
         time: {"auc": table.mean(), "sd": table.std(), "splits": table.count()} for time, table in by_time.items()
@@ -33,9 +34,7 @@ def auc_over_time(view: View) -> Iterator[Exhibit]:
     figure, ax, note = _lines(view, data, "time", "auc")
     ax.axhline(0.5, color=MUTED, linestyle=":", linewidth=1)
     unit = f" ({view.cohort.time_unit})" if view.cohort.time_unit else ""
-    ax.set(
-        xlabel=f"Follow-up time{unit}", ylabel=BETTER[metric.higher_is_better].format(metric.title or view.curves[0])
-    )
+    ax.set(xlabel=f"Follow-up time{unit}", ylabel=BETTER[metric.higher_is_better].format(metric.title or name))
     caption = "How well a model tells those with an event by each time from the rest: the mean over splits."
     caption += f" 0.5 is chance.{note}"
     yield Exhibit("auc", "AUC over time", caption, data, figure)

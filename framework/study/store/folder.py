@@ -16,7 +16,7 @@ from coxbench.writing import check_replaceable, replacing
 
 FORMAT = 2
 VIEWS = {  # how the files beside the store begin
-    "results.csv": r"dataset,method,covariates,label,split,status,reason,seconds,.*,baseline,primary(,split_id)?\r?\n",
+    "results.csv": r"dataset,method,covariates,label,split,status,reason,seconds,.*,baseline,primary(,split_id,|\r?\n)",
     "report.html": r"(?s)<!doctype html>.*A coxbench study of survival prediction",
 }
 

@@ -58,6 +58,7 @@ class ModelRecord:
     code: the digests of the framework's code and of the method's, which all its settings share.
     settings: the parameters that differ from the method's defaults.
     baseline_id: for a combined model, the `id` of its counterpart without genes.
+    curved_baseline_id: that of the same counterpart with splines, where a covariate's effect is plainly curved.
     splits: how many were asked for. `whole` says that it is also fitted on the whole cohort.
     position: sorts models as they were first asked for.
     provenance: `command`, `config` and `versions` of the last run that asked for this model.
@@ -82,6 +83,7 @@ class ModelRecord:
     outdated: bool = False
     citations: list[list[str]] = field(default_factory=list)
     on_genes: str = ""
+    curved_baseline_id: str | None = None
     ablations: list[str] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     earlier_data: bool = False
@@ -100,6 +102,7 @@ class CohortRecord:
     primary: the method or label whose comparison was named in advance.
     draw: the digest of the first test set. NumPy may change its random streams, and so the splits of a seed.
     files: for each file of the source, its path from the study's folder and its stamp when it was last read.
+    added_value: `AddedValue.to_dict()`, if the test was run. `tested_with` has its key, then its gene sets' digests.
     earlier_data: its files no longer give this cohort.
     """
 
@@ -120,6 +123,8 @@ class CohortRecord:
     draw: str = ""
     files: dict[str, dict[str, Any]] = field(default_factory=dict)
     earlier_data: bool = False
+    added_value: dict[str, Any] | None = None
+    tested_with: list[str] = field(default_factory=list)
 
     @cached_property
     def y(self) -> Outcome:

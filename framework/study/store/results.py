@@ -1,5 +1,6 @@
 """Reads a study back from its store."""
 
+import math
 import os
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -11,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from coxbench.errors import CoxbenchError
+from coxbench.evidence.findings import AddedValue
 from coxbench.metrics import Prediction
 from coxbench.study.keys import brief, digest
 from coxbench.study.scoring import prediction_of
@@ -20,6 +22,7 @@ from coxbench.study.store.records import WHOLE_COHORT, CohortRecord, FitRecord, 
 
 LEADING_COLUMNS = ["dataset", "method", "covariates", "label", "split", "status", "reason", "seconds"]
 TRAILING_COLUMNS = ["separation", "n_train", "n_test", "baseline", "primary", "split_id"]
+TRAILING_COLUMNS += ["n_covariates", "curved", "added_value_p"]
 
 _OUTDATED, _EARLIER_DATA = " [earlier code]", " [earlier data]"
 
@@ -50,8 +53,25 @@ class CohortResults(CohortRecord):
     models: list[ModelResults] = field(default_factory=list, repr=False)
 
     def baseline(self, model: ModelResults) -> ModelResults | None:
-        """The counterpart without genes of a combined model, if it was run."""
-        return next((other for other in self.models if other.id == model.baseline_id), None)
+        """A combined model's counterpart without genes, if it was run: the better, if there is a curved one too."""
+        found = [
+            other for id in (model.baseline_id, model.curved_baseline_id) for other in self.models if other.id == id
+        ]
+        if len(found) < 2:
+            return next(iter(found), None)
+        straight, curved = found[:2]
+        pairs = [(fit, curved.fits.get(split)) for split, fit in straight.fits.items()]
+        changes = (
+            other.scores["deviance"] - fit.scores["deviance"]
+            for fit, other in pairs
+            if other and fit.scores and other.scores
+        )
+        return curved if sum(change for change in changes if change == change) < 0 else straight
+
+    @cached_property
+    def test(self) -> AddedValue | None:
+        """The test of added value, with its leading genes and sets."""
+        return AddedValue.from_dict(self.added_value) if self.added_value else None
 
     @property
     def primary_model(self) -> ModelResults | None:
@@ -89,10 +109,11 @@ class Study:
         complexities: set[str] = set()
         for cohort in sorted(self.cohorts, key=lambda cohort: cohort.name):
             for model in sorted(cohort.models, key=lambda model: (model.method, model.covariates, model.label)):
+                about = _about(cohort, model)
                 for fit in model.fits.values():
                     metrics |= dict.fromkeys(fit.scores)
                     complexities |= set(fit.complexity)
-                    rows.append(_row(cohort, model, fit))
+                    rows.append(_row(cohort, fit) | about)
         columns = [*LEADING_COLUMNS, *metrics, *sorted(complexities), *TRAILING_COLUMNS]
         return pd.DataFrame(rows, columns=list(dict.fromkeys(columns)))
 
@@ -100,7 +121,7 @@ class Study:
     def fingerprint(self) -> str:
         """Changes whenever the results do, so that a view of them need not be made twice."""
         asked = [
-            (cohort.name, cohort.primary, model.label, model.key, model.splits, model.whole_fit)
+            (cohort.name, cohort.primary, model.label, model.key, model.splits, model.whole_fit, cohort.tested_with)
             for cohort in self.cohorts
             for model in cohort.models
         ]
@@ -145,7 +166,11 @@ def _with_fits(store: Store, models: list[ModelRecord]) -> list[ModelResults]:
     found = []
     for model in models:
         # A short run of one method must not take the baseline's later splits away from another.
-        needed = max(other.splits for other in models if other is model or other.baseline_id == model.id)
+        needed = max(
+            other.splits
+            for other in models
+            if other is model or model.id in (other.baseline_id, other.curved_baseline_id)
+        )
         fits = {split: fit for split in range(needed) if (fit := store.fit(model.key, split))}
         whole_fit = store.fit(model.key, WHOLE_COHORT) if model.whole else None
         label = model.label + _OUTDATED * model.outdated + _EARLIER_DATA * model.earlier_data
@@ -154,15 +179,25 @@ def _with_fits(store: Store, models: list[ModelRecord]) -> list[ModelResults]:
     return found
 
 
-def _row(cohort: CohortResults, model: ModelResults, fit: FitRecord) -> dict[str, Any]:
+def _about(cohort: CohortResults, model: ModelResults) -> dict[str, Any]:
     baseline = cohort.baseline(model)
     return {
-        **fit.complexity,
-        **fit.scores,
         "dataset": cohort.name,
         "method": model.method,
         "covariates": model.covariates,
         "label": model.label,
+        "baseline": baseline.label if baseline else "",
+        "primary": model is cohort.primary_model,
+        "n_covariates": len(cohort.clinical),
+        "curved": ", ".join(map(str, cohort.test.curved)) if cohort.test else "",
+        "added_value_p": cohort.test.p if cohort.test else math.nan,
+    }
+
+
+def _row(cohort: CohortResults, fit: FitRecord) -> dict[str, Any]:
+    return {
+        **fit.complexity,
+        **fit.scores,
         "split": fit.split,
         "status": "ok" if fit.ok else "failed",
         "reason": fit.reason or _undefined(fit),
@@ -170,8 +205,6 @@ def _row(cohort: CohortResults, model: ModelResults, fit: FitRecord) -> dict[str
         "separation": fit.separation,
         "n_train": len(cohort.ids) - len(fit.test_rows) if fit.ok else None,
         "n_test": len(fit.test_rows) if fit.ok else None,
-        "baseline": baseline.label if baseline else "",
-        "primary": model is cohort.primary_model,
         "split_id": cohort.split_id(fit),
     }
 

@@ -42,7 +42,15 @@ if TYPE_CHECKING:
 Steps = dict[tuple[str, int], float]
 
 # Without a saved view, MLflow's table shows no metric at all.
-_COLUMNS = ("median/deviance", "median/cindex", "median/selected_genes", "median/seconds", "splits_ok", "splits_failed")
+_COLUMNS = (
+    "median/deviance",
+    "median/cindex",
+    "added_value/p",
+    "median/selected_genes",
+    "median/seconds",
+    "splits_ok",
+    "splits_failed",
+)
 _VIEW = {
     "orderByKey": "metrics.`median/deviance`",
     "orderByAsc": True,
@@ -149,8 +157,13 @@ class _Mirror:
             _steps(model),
             _tags(cohort, model) | {"coxbench.study": self.study_id, "coxbench.folder": self.folder},
         )
-        summary = _summary(model, steps)
-        extras = [[(file.name, file.stat().st_mtime_ns) for file in files], patient_rows, bool(model.whole_fit)]
+        summary = _summary(model, steps) | _test_summary(cohort)
+        extras = [
+            [(file.name, file.stat().st_mtime_ns) for file in files],
+            patient_rows,
+            bool(model.whole_fit),
+            cohort.tested_with,
+        ]
         tags["coxbench.state"] = digest([tags, list(steps.items()), summary, extras])
         if run and run.info.status != "RUNNING" and tags.items() <= run.data.tags.items():
             return run.info.run_id
@@ -243,6 +256,13 @@ def _summary(model: ModelResults, steps: Steps) -> dict[str, float]:
     }
 
 
+def _test_summary(cohort: CohortResults) -> dict[str, float]:
+    if not cohort.test:
+        return {}
+    components = {f"added_value/p_{name.replace(' ', '_')}": p for name, p in cohort.test.components.items()}
+    return {"added_value/p": cohort.test.p} | components
+
+
 def _tags(cohort: CohortResults, model: ModelResults) -> dict[str, str]:
     return {
         "mlflow.runName": f"{cohort.name}: {model.label}"[:250],
@@ -264,6 +284,8 @@ def _params(cohort: CohortResults, model: ModelResults) -> dict[str, str]:
 def _write_artifacts(folder: Path, cohort: CohortResults, model: ModelResults, patient_rows: bool) -> None:
     """The cohort's notes and the reasons for failures stay behind, since they can name patients."""
     (folder / "config.json").write_text(json.dumps(model.provenance, indent=2), encoding="utf-8")
+    if cohort.added_value:
+        (folder / "added_value.json").write_text(json.dumps(cohort.added_value), encoding="utf-8")
     fits = [fit for fit in model.fits.values() if fit.ok]
     tables = {
         "complexity": [{"split": fit.split} | fit.complexity for fit in fits if fit.trials],

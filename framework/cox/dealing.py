@@ -1,0 +1,61 @@
+"""Outcomes drawn under a Cox model, by dealing the observed times and events out to the patients anew."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coxbench.cox.algebra import Floats, Indices, kernel
+from coxbench.cox.likelihood import expand
+from coxbench.cox.newton import CoxFit, newton
+from coxbench.cox.risk_sets import RiskSets
+
+_ROUGHLY = 0.5  # of the Newton decrement. The last step is still taken, which leaves a few percent of a standard error.
+
+
+def deal(sets: RiskSets, eta: Floats, censoring_eta: Floats, count: int, random: np.random.Generator) -> Indices:
+    """Draws × patients, each a new `sets.order`.
+
+    From the earliest time on, an event goes to a remaining patient of its stratum with a chance ∝ exp(η), and a
+    censoring likewise (Abrahamowicz, MacKenzie and Esdaile 1996). Exponential clocks have no memory, so that patient
+    is the next in one queue for each, sorted once.
+    """
+    clocks = random.standard_exponential((count, 2, len(sets.order)))
+    clocks *= np.exp(-np.array([censoring_eta, eta])[:, sets.order])
+    return _merge(sets, np.argsort(clocks))
+
+
+@kernel
+def _merge(sets: RiskSets, queues: Indices) -> NDArray[np.uint32]:
+    count, _, size = queues.shape
+    orders, grouped = np.empty((count, size), np.uint32), np.empty((2, size), np.int64)
+    stratum = np.cumsum(sets.opens) - 1
+    ends = np.append(np.flatnonzero(sets.opens)[1:], size) - 1
+    for draw in range(count):
+        for kind in range(2):  # each stratum's queue, from its earliest time backwards through the walking order
+            free = ends.copy()
+            for patient in queues[draw, kind]:
+                grouped[kind, free[stratum[patient]]] = patient
+                free[stratum[patient]] -= 1
+        is_dealt, heads = np.zeros(size, np.bool_), np.full(2, size - 1)
+        for slot in range(size - 1, -1, -1):
+            kind = int(sets.event[slot])
+            while is_dealt[grouped[kind, heads[kind]]]:
+                heads[kind] -= 1
+            is_dealt[grouped[kind, heads[kind]]] = True
+            orders[draw, slot] = sets.order[grouped[kind, heads[kind]]]
+    return orders
+
+
+@kernel
+def refitted_residuals(
+    sets: RiskSets, orders: NDArray[np.uint32], variables: Floats, precision: Floats, start: CoxFit
+) -> tuple[Floats, Floats]:
+    """For each order, the martingale residuals d − μ of the model fitted again, and the expected events μ."""
+    residuals, expected = np.empty(orders.shape), np.empty(orders.shape)
+    for draw in range(len(orders)):
+        dealt = RiskSets(orders[draw], sets.time, sets.event, sets.offset, sets.opens, sets.closes, sets.efron)
+        fit = newton(dealt, variables, precision, start.coef, expand(dealt, start.eta), _ROUGHLY)
+        residual = expand(dealt, fit.eta).residual
+        for slot, patient in enumerate(orders[draw]):
+            residuals[draw, patient] = residual[patient]
+            expected[draw, patient] = sets.event[slot] - residual[patient]
+    return residuals, expected

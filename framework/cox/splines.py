@@ -1,0 +1,25 @@
+"""Natural cubic splines in Harrell's form: a number stays itself, and gains a term for each inner knot."""
+
+import numpy as np
+
+from coxbench.cox.algebra import Floats
+
+_KNOT_QUANTILES = {3: (0.1, 0.5, 0.9), 4: (0.05, 0.35, 0.65, 0.95)}
+
+
+def knots_of(values: Floats, count: int = 4) -> Floats:
+    """At the usual quantiles, or among the distinct values where ties join those. Empty if there can be no curve."""
+    distinct = np.unique(values)
+    if len(distinct) <= count:
+        return distinct if len(distinct) > 2 else distinct[:0]
+    knots = np.unique(np.quantile(values, _KNOT_QUANTILES[count]))
+    return knots if len(knots) > 2 else np.quantile(distinct, _KNOT_QUANTILES[3])
+
+
+def curve_terms(values: Floats, knots: Floats) -> Floats:
+    """Terms × patients. Each is 0 below its knot, and straight beyond the last."""
+    if not len(knots):
+        return np.zeros((0, len(values)))
+    cubes = np.maximum(values - knots[:, None], 0) ** 3
+    slopes = (cubes[:-1] - cubes[-1]) / (knots[-1] - knots[:-1, None])
+    return (slopes[:-1] - slopes[-1]) / (knots[-1] - knots[0])
