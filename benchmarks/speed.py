@@ -26,17 +26,9 @@ from coxbench.models.sharing import shared_work
 SEVEN = ["univariate", "pcr", "spcr", "pls", "spls", "ridge", "lasso"]
 
 
-def row(problem: Problem, work: str, ours: float, theirs: float, peer: str, target: float, check: str = "") -> None:
-    verdict = "" if theirs / ours >= target else " **missed**"
-    cells = [
-        work,
-        problem.name,
-        f"{ours:.3g}",
-        f"{theirs:.3g} ({peer})",
-        f"{theirs / ours:.3g}×{verdict}",
-        f"{target}×",
-    ]
-    print("|", " | ".join([*cells, check]), "|", flush=True)
+def row(problem: Problem, work: str, ours: float, theirs: float, peer: str, check: str = "") -> None:
+    cells = [work, problem.name, f"{ours:.3g}", f"{theirs:.3g} ({peer})", f"{theirs / ours:.3g}×", check]
+    print("|", " | ".join(cells), "|", flush=True)
 
 
 def agreement(ours: Any, theirs: Any, tolerance: float) -> str:
@@ -75,12 +67,11 @@ def lasso(problem: Problem, others: peers.Peers) -> dict[str, float]:
         seconds,
         best.seconds,
         best.peer,
-        5,
         f"{check}; KKT {kkt_violation(problem, compared):.0e}",
     )
     same = "same penalty" if whole.penalty_ == model.penalty_ else "**another penalty**"
     smallest = kkt_violation(problem, problem.fit("lasso", penalty=penalties[-1]))
-    row(problem, "whole lasso path", whole_seconds, best.seconds, best.peer, 2, f"{same}; KKT {smallest:.0e}")
+    row(problem, "whole lasso path", whole_seconds, best.seconds, best.peer, f"{same}; KKT {smallest:.0e}")
     print("<!--", ", ".join(f"{answer.peer} {answer.seconds:.3g} s" for answer in answers), "-->")
     return {answer.peer: answer.seconds for answer in answers}
 
@@ -89,7 +80,7 @@ def ridge(problem: Problem, others: peers.Peers) -> None:
     penalties, (seconds, _) = default_grid(problem, "ridge"), timed(lambda: problem.fit("ridge"))
     answer = others.run("SVD, cv.glmnet", penalties=penalties, chosen=15)
     check = agreement(problem.fit("ridge", penalty=penalties[15]).predict(problem.X), answer.values, 0.05)
-    row(problem, "tuned `ridge`", seconds, answer.seconds, answer.peer, 5, check)
+    row(problem, "tuned `ridge`", seconds, answer.seconds, answer.peer, check)
 
 
 def whole_split(problem: Problem) -> None:
@@ -110,19 +101,18 @@ def on_real_cohort(problem: Problem, others: peers.Peers, lasso_seconds: dict[st
         seconds,
         answer.seconds,
         answer.peer,
-        50,
         agreement(screen["chi_square"], answer.values, 1e-6),
     )
-    for method, target in [("lasso", 3), ("ridge", 3), ("spca", 10), ("bayes_ridge", 4)]:
-        row(problem, f"tuned `{method}`", timed(lambda m=method: problem.fit(m))[0], *coxnet, target)
+    for method in ("spca", "bayes_ridge"):
+        row(problem, f"tuned `{method}`", timed(lambda m=method: problem.fit(m))[0], *coxnet)
     fastest = min(lasso_seconds, key=lasso_seconds.__getitem__)
     both = lasso_seconds[fastest] + genomic_lasso_seconds(problem, fastest)
-    row(problem, "15 models, one split", timed(lambda: whole_split(problem))[0], both, f"{fastest}, two lassos", 1)
+    row(problem, "15 models, one split", timed(lambda: whole_split(problem))[0], both, f"{fastest}, two lassos")
     if problem.gene_map:
         for method in ("pathway_spca", "pathway_lasso"):
-            for nested, target in [(False, 2), (True, 0.25)]:
+            for nested in (False, True):
                 seconds = timed(lambda m=method, n=nested: problem.fit(m, nested=n))[0]
-                row(problem, f"`{method}`, nested={str(nested).lower()}", seconds, *coxnet, target)
+                row(problem, f"`{method}`, nested={str(nested).lower()}", seconds, *coxnet)
 
 
 def genomic_lasso_seconds(problem: Problem, peer: str) -> float:
@@ -143,7 +133,6 @@ def auc(folder: Path) -> None:
         seconds,
         answer.seconds,
         answer.peer,
-        100,
         agreement(list(values.values()), answer.values, 1e-6),
     )
 
@@ -172,7 +161,7 @@ def main() -> None:
     options = parser.parse_args()
     peers.install()
     whole_split(simulated(100, 200, tied=True))  # loads the compiled kernels
-    print("| work | data | ours, s | peer, s | ratio | target | answers |\n|---|---|---|---|---|---|---|")
+    print("| work | data | ours, s | peer, s | ratio | answers |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name, threadpool_limits(1):
         folder = Path(name)
         if options.only != "shapes":

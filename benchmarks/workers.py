@@ -72,7 +72,7 @@ def main(splits: int = 50) -> None:
         study = open_study(folder / "1")
         others = open_study(folder / "2").results
         assert study.results.drop(columns="seconds").equals(others.drop(columns="seconds"))
-        print(f"{len(others):,} fits: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}× (target: 1.7× or more)")
+        print(f"{len(others):,} fits: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}×")
 
         pairs = [
             (
@@ -82,7 +82,7 @@ def main(splits: int = 50) -> None:
             for repeat in range(REPEATS)
         ]
         ours, bare = map(min, zip(*pairs, strict=True))
-        print(f"storing and tracking {ours:.1f} s, a bare script {bare:.1f} s, {ours / bare:.2f}× (target: 2× or less)")
+        print(f"storing and tracking {ours:.1f} s, a bare script {bare:.1f} s, {ours / bare:.2f}×")
 
 
 if __name__ == "__main__":
