@@ -7,7 +7,7 @@ says how well they pin down that cohort's mean, and nothing of other patients.
 """
 
 import argparse
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,8 +25,6 @@ from coxbench.data.outcome import Outcome
 
 SEED = 2027  # not used while the method was designed
 HELD_OUT = ["chop", "gse3143", "gse4335", "AML_Bull", "MCLcleaned"]
-RIVALS = ["clinical", "univariate", "pcr", "spcr", "pls", "spls", "ridge", "lasso", "spca", "elastic_net"]
-SLOW_RIVALS, PATHWAY_RIVALS = ["forest", "boosting"], ["pathway_spca", "pathway_lasso"]
 TRUTHS = ["no genes", "3 factors", "all genes", "3 genes", "10 genes"]
 
 Row = dict[str, Any]
@@ -50,7 +48,16 @@ def development_cohorts(options: argparse.Namespace) -> Iterator[Cohort]:
 def study(cohort: Cohort, methods: dict[str, Any], splits: int, output: Path | None, seed: int = SEED) -> pd.DataFrame:
     """Splits × (metric, label). A fit that failed is NaN."""
     results = coxbench.run_study(
-        cohort, methods, splits=splits, seed=seed, metrics=["cindex"], workers=0, output=output, tracking=False
+        cohort,
+        methods,
+        splits=splits,
+        seed=seed,
+        metrics=["cindex"],
+        workers=0,
+        output=output,
+        added_value=False,
+        report=False,
+        tracking=False,
     )
     return results[results["split"] < splits].pivot(index="split", columns="label", values=["deviance", "cindex"])
 
@@ -95,9 +102,7 @@ def development(options: argparse.Namespace) -> Iterator[Row]:
 
 
 def held_out(options: argparse.Namespace) -> Iterator[Row]:
-    """It holds up if no fit fails, its mean deviance is below ridge's on at least three cohorts and on average,
-    is on none more than 1 above it, and its C is on average no more than 0.005 lower.
-    """
+    """Cohorts that had no part in the design."""
     for name in HELD_OUT:
         yield against_ridge(coxbench.load_dataset("survset", name=name), options.splits or 50, options.output)
 
@@ -117,25 +122,6 @@ def noise(options: argparse.Namespace) -> Iterator[Row]:
                 costs.append((deviance["genes"] - deviance["no genes"]).mean())
             row[kind] = mean_and_error(costs)
         yield row
-
-
-def league(cohorts: Iterable[Cohort], rivals: list[str], splits: int, output: Path | None) -> Iterator[Row]:
-    """Each method's mean deviance, with its C in brackets."""
-    rows: dict[str, Row] = {name: {"method": f"`{name}`"} for name in ["bayes_ridge", *rivals]}
-    for cohort in cohorts:
-        means = study(cohort, {name: name for name in rows}, splits, output).mean(skipna=False)
-        for name, row in rows.items():
-            row[cohort.name] = f"{means['deviance', name]:.1f} ({means['cindex', name]:.3f})"
-    yield from rows.values()
-
-
-def methods(options: argparse.Namespace) -> Iterator[Row]:
-    return league(development_cohorts(options), RIVALS + SLOW_RIVALS, options.splits or 20, options.output)
-
-
-def pathways(options: argparse.Namespace) -> Iterator[Row]:
-    """On the built-in cohort that names its genes."""
-    return league([coxbench.load_dataset("gse1992")], PATHWAY_RIVALS, options.splits or 20, options.output)
 
 
 def simulate(truth: str, seed: int, patients: int) -> tuple[pd.DataFrame, Outcome, np.ndarray]:
@@ -195,7 +181,7 @@ def simulations(options: argparse.Namespace) -> Iterator[Row]:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (development, held_out, noise, methods, pathways, simulations)}
+    tables = {table.__name__: table for table in (development, held_out, noise, simulations)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--splits", type=int, help="instead of the published number")

@@ -15,6 +15,7 @@ from null_cohorts import SETTINGS, null_cohort, real_genes
 
 import coxbench
 
+FIRST_SEED = 20_000  # past those on which the test was designed
 PATIENTS, BLOCKS, BLOCK_SIZE = 120, 10, 20
 
 
@@ -66,7 +67,9 @@ def findings(make, *arguments) -> dict[str, bool]:
 
 def rates(cases: dict[tuple, tuple], cohorts: int) -> pd.DataFrame:
     def shares(case: tuple) -> pd.Series:
-        return pd.DataFrame(Parallel(-1)(delayed(findings)(*case, seed) for seed in range(cohorts))).mean()
+        return pd.DataFrame(
+            Parallel(-1)(delayed(findings)(*case, seed) for seed in range(FIRST_SEED, FIRST_SEED + cohorts))
+        ).mean()
 
     table = 100 * pd.DataFrame({name: shares(case) for name, case in cases.items()}).T
     print(f"% of {cohorts:,} cohorts", table.round(1).to_string(), sep="\n", flush=True)

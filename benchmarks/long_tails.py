@@ -21,7 +21,11 @@ if __name__ == "__main__":
     rows = {}
     for cohort in cohorts(Path(sys.argv[1])):
         models = MODELS | ({"clinical": "clinical"} if cohort.clinical else {})
-        means = coxbench.run_study(cohort, models, splits=20, metrics=[]).groupby("label")["deviance"].mean()
+        means = (
+            coxbench.run_study(cohort, models, splits=20, metrics=[], added_value=False)
+            .groupby("label")["deviance"]
+            .mean()
+        )
         rows[cohort.name] = means[list(MODELS)] - means.get("clinical", 0)
     table = pd.DataFrame(rows).T
     print(pd.concat([table, table.agg(["mean", "max"])]).round(1).to_string())

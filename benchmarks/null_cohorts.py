@@ -23,6 +23,7 @@ SETTINGS = [
     "20 events",
     "tied times, missing values",
     "no covariates",
+    "a count with many zeros",
 ]
 
 
@@ -74,6 +75,10 @@ def null_cohort(setting: str, is_real: bool, seed: int) -> coxbench.Cohort:
             mark(1.0 * (site == level), 0.5)
     elif setting == "long tails":
         genes[:] = np.exp(1.5 * genes.clip(-8, 8)) * (random.random(genes.shape) < random.uniform(0.02, 2, count))
+    elif setting == "a count with many zeros":
+        clinical["nodes"] = nodes = (random.random(patients) < 0.5) * random.geometric(0.2, patients)
+        risk += (nodes > 0) - 0.5
+        mark(2.0 * (nodes > 0))
     elif setting == "no covariates":
         clinical, risk = {}, np.zeros(patients)
     time = 8 * random.exponential(np.exp(-risk)) ** power

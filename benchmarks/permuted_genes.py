@@ -25,7 +25,9 @@ def main(genes: str) -> None:
         permuted = breast.X[breast.genes].iloc[np.random.default_rng(draw).permutation(len(breast.y))]
         X = pd.concat([breast.X[breast.clinical], permuted.set_axis(breast.X.index)], axis=1)
         cohort = coxbench.Cohort(X, breast.y, breast.clinical, gene_map=gene_map)
-        results = coxbench.run_study(cohort, models, splits=SPLITS, seed=draw, train_size=200, metrics=[], workers=0)
+        results = coxbench.run_study(
+            cohort, models, splits=SPLITS, seed=draw, train_size=200, metrics=[], added_value=False, workers=0
+        )
         tables.append(results.pivot(index="split", columns="label", values="deviance"))
     deviance = pd.concat(tables)
     paired = deviance.sub(deviance["clinical"], axis=0)

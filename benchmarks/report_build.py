@@ -47,7 +47,9 @@ def main() -> None:
         if len(sys.argv) > 1:
             shutil.copytree(Path(sys.argv[1]) / "store", output / "store")
         else:
-            coxbench.run_study(simulate(0.7, 0), METHODS, splits=50, workers=0, output=output, tracking=False)
+            coxbench.run_study(
+                simulate(0.7, 0), METHODS, splits=50, workers=0, output=output, report=False, tracking=False
+            )
         builds = [build(output) for _ in range(1 + REPEATS)][1:]
     whole, figures = median(total for total, _ in builds), median(sum(images) for _, images in builds)
     print(f"report {whole:.2f} s; its {len(builds[0][1])} images alone {figures:.2f} s; ratio {whole / figures:.2f}")

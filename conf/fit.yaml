@@ -13,6 +13,7 @@ folds: 10                # for out-of-fold scores, each a whole tuned fit; 0 for
 seed: 0
 
 ties: null               # breslow or efron
+curved: null             # numeric covariates to enter as splines, such as [age]
 clip: null               # winsorise each gene at this training quantile; 0.025, and 0 for none
 standardize: null        # scale genes to unit variance; true
 cv: null                 # folds for tuning; 10

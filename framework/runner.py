@@ -45,7 +45,7 @@ class StudyRun:
 
     def begin(self, force: bool = False) -> None:
         self.store.claim()
-        attach_tests(self.plans, [] if force else self.store.cohorts())
+        attach_tests(self.plans, self.store.cohorts(), force)
         register(self.plans, self.store)
         for plan in self.plans if force else ():
             for split, keys in plan.wanted().items():

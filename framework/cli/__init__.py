@@ -48,7 +48,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (CoxbenchError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemError) as error:
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):  # as numba reports a Ctrl-C that came during a kernel
+            cause = cause.__cause__
+        if not isinstance(cause, KeyboardInterrupt):
+            raise
         print("Interrupted.", file=sys.stderr)
         return 130
 

@@ -59,11 +59,11 @@ def answer(scores: CohortScores, gains: pd.DataFrame) -> Answer:
     if not ranked:
         lines = ["Gain: not measured. That needs results of a combined model and of its baseline.", "Use: not decided."]
         return Answer(verdict_of(scores.added_value_p, math.nan), _information(scores), lines, _best(scores))
-    primary = scores.models.index[scores.models["primary"]] if scores.has_covariates else [scores.named_in_advance]
+    primary = scores.models.index[scores.models["primary"]]
     named = [row for row in ranked if row.label in primary and len(primary) == 1]
     lead = (named or ranked)[0]
     verdict = verdict_of(scores.added_value_p, lead.mean)
-    use, advice = _advice(scores, lead, ranked[0])
+    use, advice = _advice(scores, lead, ranked)
     picked = "" if named or len(ranked) == 1 else f", the best of {len(ranked)}"
     size = _size(gains[gains["label"] == lead.label], verdict)
     lines = [f"Gain: {size}, with {_short(scores, lead.label)}{picked}.", f"Use: {advice}."]
@@ -75,7 +75,7 @@ def answer(scores: CohortScores, gains: pd.DataFrame) -> Answer:
 
 def _information(scores: CohortScores) -> str:
     if math.isnan(p := scores.added_value_p):
-        return "This study lacks the test of added value. A run with added_value=true adds it."
+        return "This study lacks the test of added value. A new run on a cohort with genes adds it."
     beyond = "beyond the covariates" if scores.has_covariates else "on survival"
     found = f"The genes carry information {beyond}" if p < LEVEL else f"No information {beyond} was found"
     return f"{found} ({p_is(p)})." + f" The effect of {scores.curved} is curved." * bool(scores.curved)
@@ -91,7 +91,7 @@ def _size(gains: pd.DataFrame, verdict: Verdict) -> str:
     if rows[-1].low == rows[-1].high == 0:
         return "none, since no genes were chosen"
     names = [row.title if row.metric != "deviance" else row.metric for row in rows]
-    if verdict == Verdict.UNSURE and rows[-1].low < 0:
+    if verdict == Verdict.UNSURE and rows[-1].low < 0 <= rows[-1].high:
         best = (row.high if declared(metric_of(row.metric)).higher_is_better else row.low for row in rows)
         return "at best " + ", ".join(
             f"{name} {signed(end, row.metric)}" for name, end, row in zip(names, best, rows, strict=True)
@@ -99,20 +99,22 @@ def _size(gains: pd.DataFrame, verdict: Verdict) -> str:
     return ", ".join(f"{name} {change(row)}" for name, row in zip(names, rows, strict=True))
 
 
-def _advice(scores: CohortScores, lead: Any, best: Any) -> tuple[str | None, str]:
-    """Genes need the test on their side, or a gain whose interval leaves out 0."""
-
-    def gains(row: Any) -> bool:
-        return row.high < 0 or (row.mean < 0 and scores.added_value_p < LEVEL)
-
-    is_beaten = best is not lead and scores.difference(best.label, lead.label).high < 0
-    if gains(lead) and not (is_beaten and gains(best)):
+def _advice(scores: CohortScores, lead: Any, ranked: list[Any]) -> tuple[str | None, str]:
+    """Genes need the test on their side, or a gain whose interval leaves out 0, and must beat every clinical model."""
+    means, is_informed = scores["deviance"].mean().dropna(), scores.added_value_p < LEVEL
+    clinical = min(means.index[scores.models.loc[means.index, "covariates"] == "clinical"], key=means.get, default=None)
+    gaining = [
+        row.label
+        for row in ranked
+        if (row.mean < 0 if is_informed else row.high < 0 and row is lead)
+        and scores.difference(row.label, clinical).mean < 0
+    ]
+    if (best := min(gaining, key=means.get, default=None)) is None:
+        unless = f", or try curved=[{scores.curved.replace(', ', ',')}]" * bool(is_informed and scores.curved)
+        return clinical, f"{clinical}, without the genes{unless}" if clinical else "none of these models"
+    if lead.label in gaining and not scores.difference(best, lead.label).high < 0:
         return lead.label, _short(scores, lead.label)
-    if gains(best) and scores.added_value_p < LEVEL:
-        return best.label, f"{_short(scores, best.label)}, the best here; confirm it on new patients"
-    if not scores.has_covariates:
-        return None, "none of these models"
-    return lead.baseline, f"{lead.baseline}, without the genes"
+    return best, f"{_short(scores, best)}, the best here; confirm it on new patients"
 
 
 def _details(scores: CohortScores, lead: Any) -> list[str]:

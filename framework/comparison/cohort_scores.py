@@ -22,7 +22,7 @@ class CohortScores:
 
     def __init__(self, name: str, rows: pd.DataFrame, cohort: CohortRecord | None) -> None:
         self.name, self.rows = name, rows
-        self._primary, self._unit = (cohort.primary, cohort.time_unit) if cohort else (DEFAULT_METHOD, "years")
+        self._primary = cohort.primary if cohort else DEFAULT_METHOD
         about = rows.reindex(columns=["added_value_p", "n_covariates", "curved"]).replace("", None)
         # Joined tables may hold tests of several sets of covariates, and the weakest evidence then speaks.
         self.added_value_p = float(about["added_value_p"].astype(float).max())
@@ -74,7 +74,7 @@ class CohortScores:
         for name in dict.fromkeys(filter(None, map(metric_of, self.rows))):
             if (metric := declared(name)).states_gain and name in self:
                 columns[name] = metric.title or name
-            elif metric.states_gain and (time := main_horizon(list(self.horizons(name)), self._unit)):
+            elif metric.states_gain and (time := main_horizon(list(self.horizons(name)))):
                 columns[self.horizons(name)[time]] = f"{metric.title or name} at {time:g}"
         return columns
 
@@ -95,10 +95,6 @@ class CohortScores:
             return name
         labels = models.index[models["method"] == name]
         return min(labels, key=lambda label: (models.at[label, "covariates"] != "combined", len(label)), default=None)
-
-    @property
-    def named_in_advance(self) -> str | None:
-        return self.find(self._primary)
 
     def reference(self, asked: str | None = None) -> str | None:
         """The model that the others are set against."""

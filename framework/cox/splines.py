@@ -4,16 +4,15 @@ import numpy as np
 
 from coxbench.cox.algebra import Floats
 
-_KNOT_QUANTILES = {3: (0.1, 0.5, 0.9), 4: (0.05, 0.35, 0.65, 0.95)}
-
 
 def knots_of(values: Floats, count: int = 4) -> Floats:
     """At the usual quantiles, or among the distinct values where ties join those. Empty if there can be no curve."""
     distinct = np.unique(values)
     if len(distinct) <= count:
         return distinct if len(distinct) > 2 else distinct[:0]
-    knots = np.unique(np.quantile(values, _KNOT_QUANTILES[count]))
-    return knots if len(knots) > 2 else np.quantile(distinct, _KNOT_QUANTILES[3])
+    quantiles = np.linspace(0.1, 0.9, 3) if count == 3 else np.linspace(0.05, 0.95, count)
+    knots = np.unique(np.quantile(values, quantiles))
+    return knots if len(knots) > 2 else np.quantile(distinct, quantiles)
 
 
 def curve_terms(values: Floats, knots: Floats) -> Floats:

@@ -107,7 +107,7 @@ def _adjusted_genes(cohort: Cohort, units: Units, null: NullModel, weights: Floa
     """Genes × patients: normal scores, less what the covariates say of them. Those with nothing left are dropped."""
     strata, low = strata_of(units.y), cohort.schema.low_expression
     stratum = np.zeros(len(units.y), int) if strata is None else np.unique(strata, return_inverse=True)[1]
-    adjust, step = Adjustment(null.variables, stratum, weights), max(16, _CELLS // 16 // len(cohort.y))
+    adjust, step = Adjustment(null.adjusters, stratum, weights), max(16, _CELLS // 16 // len(cohort.y))
     table, kept = cohort.X[cohort.genes].to_numpy(float), np.zeros(len(cohort.genes), bool)
     genes, is_filtered = np.empty((len(kept), len(units.y)), np.float32), cohort.genes.isin(low.genes if low else [])
     for start in range(0, len(kept), step):
@@ -130,7 +130,10 @@ def _matches(cohort: Cohort, names: pd.Index, gene_sets: Any) -> tuple[dict[str,
     sources = gene_sets if isinstance(gene_sets, list | tuple) else [] if gene_sets is None else [gene_sets]
     probes = single_genes(cohort.schema.gene_map) if sources else None
     gene_of, ids = pd.factorize(names.map(probes) if probes else names)
-    return {sets.source: sets.match(ids) for sets in map(load_gene_sets, sources)}, gene_of
+    matches: dict[str, Any] = {}
+    for sets in dict.fromkeys(map(load_gene_sets, sources)):
+        matches[sets.source + f" #{len(matches) + 1}" * (sets.source in matches)] = sets.match(ids)
+    return matches, gene_of
 
 
 def _batches(count: int, width: int) -> Iterator[int]:
@@ -145,12 +148,14 @@ def _p_values(table: Floats) -> tuple[Floats, float]:
     angles = (0.5 - at_least / (len(table) + 1)) * np.pi
     # The transform's lower tail is left out, since a p-value near 1 is no evidence against the other statistics.
     combined = np.where(angles > 0, np.tan(angles), angles) @ list(STATISTICS.values())
-    return at_least[0] / len(table), float((combined >= combined[0]).mean())
+    each = at_least[0] / len(table)
+    return each, float(max((combined >= combined[0]).mean(), each.min()))  # which tied draws could otherwise undercut
 
 
 def _is_far_beyond(table: Floats) -> bool:
     """Whether more draws could only confirm the smallest p-value."""
     observed, tail = table[0], np.sort(table[1:], axis=0)[-(len(table) // 20) :]
+    is_smooth = (np.diff(tail, axis=0) > _ROUNDING * tail[1:]).mean(axis=0) > 0.8  # a few carriers make it discrete
     return bool(
-        ((observed - tail[0] > _FAR_BEYOND * (tail.mean(axis=0) - tail[0])) & (observed > 1.01 * tail[-1])).any()
+        (is_smooth & (observed - tail[0] > _FAR_BEYOND * (tail.mean(axis=0) - tail[0])) & (observed > tail[-1])).any()
     )

@@ -5,7 +5,7 @@ import numpy as np
 from coxbench.cox.algebra import Floats
 from coxbench.evidence.features import Singles, modules
 
-STATISTICS = {"single genes": 0.55, "modules": 0.35, "all genes": 0.1}  # with each one's share in the combined test
+STATISTICS = {"single genes": 0.66, "modules": 0.28, "all genes": 0.06}  # with each one's share in the combined test
 
 _TILT = 0.42  # exp(0.42·z²) is the likelihood ratio of an effect whose prior has a standard deviation of 2.3 errors
 _CELLS = 500_000  # handled at a time, so that they stay in the processor's cache

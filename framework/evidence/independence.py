@@ -8,7 +8,7 @@ import pandas as pd
 from coxbench.cox.algebra import Indices
 from coxbench.data.outcome import Outcome, groups_of, make_outcome, strata_of
 
-_SMALLEST_SITE = 5  # outcomes a group, on average
+_SMALLEST_SITE = 4  # distinct outcomes. From here on, a group says more as a stratum than as one patient.
 
 
 class Units(NamedTuple):
@@ -26,11 +26,14 @@ def independent_units(y: Outcome, order: Indices) -> Units:
     if groups is None or len(np.unique(groups)) == len(y):
         return Units(order, rows, y[order], "")
     table = pd.DataFrame({"group": groups, "time": y["time"], "event": y["event"]}).iloc[order]
-    if len(table.drop_duplicates()) >= _SMALLEST_SITE * table["group"].nunique():
-        crossed = groups if strata is None else np.char.add(np.char.add(strata, "\n"), groups)
-        within = make_outcome(y["event"], y["time"], stratum=crossed)
-        return Units(order, rows, within[order], "Patients were compared within their groups.")
-    first = table.drop_duplicates("group")
+    outcomes = table.drop_duplicates().groupby("group")["time"].size()
+    in_site = np.isin(groups, outcomes.index[outcomes >= _SMALLEST_SITE])
+    table["member"] = np.where(in_site, np.arange(len(y)), -1)[order]
+    first = table.drop_duplicates(["group", "member"])
     unit_of = pd.MultiIndex.from_frame(first).get_indexer(pd.MultiIndex.from_frame(table))[rows]
-    note = "Each group counted once, with the mean of the samples that share its first member's outcome."
-    return Units(first.index.to_numpy(), unit_of, y[first.index], note)
+    sites = np.char.add(np.where(in_site, np.char.add(groups, "\n"), ""), "" if strata is None else strata)
+    notes = ["The patients of a large group were compared with each other."] * bool(in_site.any())
+    if len(first) < len(y):
+        notes.append(f"Each small group counted once, which leaves {len(first):,} of the {len(y):,} samples.")
+    within = make_outcome(y["event"], y["time"], stratum=sites)
+    return Units(first.index.to_numpy(), unit_of, within[first.index], " ".join(notes))

@@ -18,6 +18,8 @@ from coxbench.models.preparation import ClinicalEncoding, standardise
 
 _MOST_CODED_LEVELS = 5
 _PATIENTS_A_TERM = 3
+_PATIENTS_A_KNOT, _MOST_KNOTS = 42, 15
+_PILED = 0.15  # a share of the patients at the lowest value, as with no positive nodes, earns it a term
 _PRIOR = 1.0  # the precision of a standardised coefficient, as in the remedy for separation
 _BEND_PRIOR = 4.0  # of a term that only bends a line
 _PLAINLY = 0.01  # for all numeric covariates together
@@ -27,6 +29,8 @@ class NullModel:
     """A factor, and a number with few values, has a level each. Any other number is a natural spline.
 
     variables: terms × patients, standardised.
+    adjusters: those, and in a large cohort finer splines. A gene that is freed of them has no part in a curve that
+        the model misses.
     terms: for each covariate, its `form`, `df`, and the likelihood-ratio `p_curved` of its departure from a line.
     """
 
@@ -41,6 +45,9 @@ class NullModel:
         self._precision = np.where(np.arange(len(self.variables)) < len(lines), _PRIOR, _BEND_PRIOR)
         self._fit = fit_cox(self.sets, self.variables, self._precision)
         self._censoring = fit_cox(risk_sets(y["time"], ~y["event"], strata_of(y)), self.variables, self._precision)
+        finer = min(len(y) // _PATIENTS_A_KNOT, _MOST_KNOTS, len(y) // 10 // max(len(numbers), 1))
+        splines = (curve_terms(values, knots_of(values, finer)) for values in numbers.values() if finer > 4)
+        self.adjusters = np.concatenate([self.variables, *splines])
         owners = np.repeat([-1, *range(len(bends))], [len(lines), *map(len, bends.values())])
         curved = {name: self._p_without(owners == place) for place, name in enumerate(bends) if len(bends[name])}
         rows = [
@@ -71,6 +78,8 @@ def _bends(values: Floats, knots: int) -> Floats:
         return np.zeros((0, len(values)))
     is_coded = len(levels) <= _MOST_CODED_LEVELS and knots == 4
     terms = values == levels[2:, None] if is_coded else curve_terms(values, knots_of(values, knots))
+    if not is_coded and len(levels) > knots and (values == levels[0]).mean() > _PILED:
+        terms = np.vstack([terms, values == levels[0]])
     bends = np.linalg.qr(np.vstack([np.ones(len(values)), values, terms]).T)[0].T[2:].copy()
     standardise(bends)
     return bends

@@ -52,7 +52,9 @@ def effects(model: FinalModel, cohort: Cohort, score: Floats, *, out_of_fold: bo
     y, ties = cohort.y, model.origin.ties
     encoding, z = ClinicalEncoding.learn(cohort.X, cohort.schema.covariates, list(model.risk_model.encoding.knots))
     names, scale = encoding.names, encoding.scale
-    terms = [name for name, rows in encoding.rows.items() for _ in rows]
+    terms = [
+        name if name in encoding.levels else name.rstrip("'") for name, rows in encoding.rows.items() for _ in rows
+    ]
     own = model.coef.iloc[: len(model.risk_model.encoding.names)]
     rows: list[tuple[object, ...]] = [(FINAL, name, np.exp(coef), *[np.nan] * 3) for name, coef in own.items()]
     fit = None

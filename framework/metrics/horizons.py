@@ -77,7 +77,6 @@ def _no_contrast(horizon: float) -> Undefined:
     return Undefined(f"It needs an event by time {horizon:g} and a patient followed for longer.")
 
 
-def main_horizon(times: Sequence[float], unit: str | None) -> float | None:
-    """For what is shown at one time: five years if it is among the sorted `times`, or else their middle."""
-    five_years = {"years": 5, "months": 60, "days": 5 * 365.25}.get(unit or "")
-    return five_years if five_years in times else times[len(times) // 2] if times else None
+def main_horizon(times: Sequence[float]) -> float | None:
+    """For what is shown at one time: five years, in days, months or years, or else the middle of the sorted `times`."""
+    return next((time for time in (5 * 365.25, 60, 5) if time in times), times[len(times) // 2] if times else None)

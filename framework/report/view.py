@@ -83,7 +83,7 @@ class View:
     @cached_property
     def horizon(self) -> float | None:
         times = list(self.horizons(self.curves[0])) if self.curves else self.cohort.horizons
-        return main_horizon(times, self.cohort.time_unit)
+        return main_horizon(times)
 
     def when(self, time: float) -> str:
         return f"{time:g} {self.cohort.time_unit}" if self.cohort.time_unit else f"time {time:g}"

@@ -17,15 +17,16 @@ log = logging.getLogger("coxbench")
 _CODE = ("evidence", "models/preparation.py", "data/gene_sets", "data/schema.py")
 
 
-def attach_tests(plans: Sequence[Plan], stored: Sequence[CohortRecord]) -> None:
+def attach_tests(plans: Sequence[Plan], stored: Sequence[CohortRecord], force: bool = False) -> None:
     """The seed is not the study's, so that a sweep over seeds cannot fish for a p-value."""
-    known = sorted(stored, key=lambda record: len(record.tested_with))
+    known = [] if force and all(plan.is_tested for plan in plans) else sorted(stored, key=lambda r: len(r.tested_with))
     for plan in plans:
         record, ties = plan.record, plan.record.design["ties"]
         key = digest([record.digest, ties, framework_code(*_CODE)])
         if earlier := next((other for other in reversed(known) if other.tested_with[:1] == [key]), None):
             record.added_value, record.tested_with = earlier.added_value, earlier.tested_with
-        sets = {one.gene_sets.digest(): one.gene_sets for one in plan.estimators.values() if one.traits.pathways}
+        used = (one.gene_sets for one in plan.estimators.values() if one.traits.pathways)
+        sets = {f"{collection.source}:{collection.digest()}": collection for collection in used}
         if plan.is_tested and not {key, *sets} <= set(record.tested_with):
             try:
                 found = added_value(plan.cohort, ties=ties, gene_sets=list(sets.values())).to_dict()
@@ -35,7 +36,14 @@ def attach_tests(plans: Sequence[Plan], stored: Sequence[CohortRecord]) -> None:
             if record.added_value:  # the sets of earlier runs stay
                 new, old = (pd.DataFrame(one["gene_sets"]) for one in (found, record.added_value))
                 found["gene_sets"] = pd.concat([new, old[~old["collection"].isin(new["collection"])]]).to_dict("list")
-            record.added_value, record.tested_with = found, list(dict.fromkeys([key, *record.tested_with, *sets]))
+            kept = [
+                name
+                for name in record.tested_with[1:]
+                if name.rpartition(":")[0] not in {s.source for s in sets.values()}
+            ]
+            record.added_value, record.tested_with = found, [key, *kept, *sets]
+            if found["note"]:
+                log.info("%s, in the test of added value: %s", record.name, found["note"])
             known.append(record)
         if record.added_value:
             plan.add_curved_baselines(AddedValue.from_dict(record.added_value).curved)

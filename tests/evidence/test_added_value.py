@@ -180,3 +180,42 @@ def test_a_study_tests_once_stores_it_and_logs_it(simulate, tmp_path, monkeypatc
     runs = client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
     assert {run.data.metrics["added_value/p"] for run in runs} == {p}
     assert set(pd.read_csv(tmp_path / "figures" / "learning-curve.csv")["n_train"]) == {60, 90}
+
+
+def test_genes_that_follow_having_any_positive_node_add_nothing():
+    def p(seed):
+        random = np.random.default_rng(seed)
+        nodes = (random.random(300) < 0.5) * random.geometric(0.2, 300)
+        genes = random.normal(size=(300, 30)) + 3 * np.outer(nodes > 0, np.arange(30) < 10)
+        death = random.exponential(np.exp(-1.5 * (nodes > 0)))
+        X = pd.DataFrame(genes).add_prefix("g").assign(nodes=nodes).rename(index=str)
+        return added_value(coxbench.Cohort(X, make_outcome(death < 1, np.minimum(death, 1)), ["nodes"]), resamples=99).p
+
+    assert sum(p(seed) <= 0.05 for seed in range(40)) <= 6
+
+
+def test_sites_beside_single_patients_keep_everyone(simulate):
+    cohort = simulate()
+    y = make_outcome(
+        cohort.y["event"], cohort.y["time"], group=np.where(np.arange(120) < 80, np.arange(120) % 2, np.arange(120))
+    )
+    assert added_value(replace(cohort, y=y), resamples=19).patients == 120
+
+
+def test_tied_draws_give_no_small_p():
+    event = np.arange(1000) < 200
+    cohort = coxbench.Cohort(pd.DataFrame({"m": (np.arange(1000) < 1) * 1.0}), make_outcome(event, 2.0 - event))
+    assert min(added_value(cohort, seed=seed).p for seed in range(8)) > 0.15
+
+
+def test_collections_of_one_name_are_both_kept(simulate):
+    sets = [{name: [f"g{gene}" for gene in range(first, first + 30)]} for name, first in (("a", 0), ("b", 30))]
+    assert added_value(simulate(), resamples=19, gene_sets=sets).gene_sets["set"].tolist() == ["a", "b"]
+
+
+def test_models_of_earlier_runs_meet_the_curve_too(tmp_path):
+    options = {"splits": 3, "workers": 0, "output": tmp_path, "report": False, "tracking": False}
+    coxbench.run_study(misled(0, curve=0.8), "ridge", added_value=False, **options)
+    coxbench.run_study(misled(0, curve=0.8), "pcr", **options)
+    coxbench.run_study(misled(0, curve=0.8), "pcr", force=True, added_value=False, **options)
+    assert coxbench.compare(tmp_path).genes["baseline"].tolist() == ['clinical (curved=["age"])'] * 2

@@ -149,3 +149,11 @@ def test_a_study_gives_one_comparison_from_its_table_its_folder_and_its_csv(simu
 
 def test_overlap_is_the_mean_jaccard_index():
     assert overlap([["a", "b"], ["b", "c"], [], []]) == pytest.approx((1 / 3) / 5)
+
+
+def test_a_model_that_beats_only_its_own_poor_baseline_is_not_advised():
+    table = results({"forest": changes(5), "bare": changes(9)}, primary="forest")
+    table.loc[table["label"] == "forest", "baseline"] = "bare"
+    table.loc[table["label"] == "bare", ["covariates", "baseline"]] = ["clinical", ""]
+    answer = coxbench.compare(table).answers["cohort"]
+    assert (answer.verdict, answer.use) == ("genes add", "clinical")

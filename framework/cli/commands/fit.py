@@ -76,6 +76,8 @@ def _summarise(fit: FinalFit) -> None:
         }
         table = pd.concat(columns, axis=1).fillna("").rename(index={GENE_SCORE: f"{GENE_SCORE}, per SD"})
         show("Hazard ratios, with 95% intervals", table.reset_index())
+        if curved := list(fit.model.risk_model.encoding.knots):
+            print(f"  The terms of {some(curved)} make a curve together, and no one of their ratios is the effect.")
         if (ratios.loc[ratios["term"] == GENE_SCORE, "hazard_ratio"] < 1).any():
             print("  A gene score's ratio below 1 is no reversed effect: genes without signal often give one.")
     if genes:

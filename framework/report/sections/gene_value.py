@@ -26,7 +26,7 @@ def information(view: View) -> Iterator[Exhibit]:
     least = 1 / (test.resamples + 1)
     shown = pd.DataFrame({"Statistic": data["statistic"], "p": [_p(p, least) for p in data["p"]]})
     caption = (
-        f"One test on all {test.patients:,} patients and {test.events:,} events, against {test.resamples:,} outcomes "
+        f"One test on {test.patients:,} patients and {test.events:,} events, against {test.resamples:,} outcomes "
         f"drawn under {'a flexible clinical model' if len(test.covariates) else 'no model'}. The combined p-value is "
         f"the result; the others show what kind of signal it rests on. {test.note}"
     )

@@ -54,9 +54,11 @@ class CohortResults(CohortRecord):
 
     def baseline(self, model: ModelResults) -> ModelResults | None:
         """A combined model's counterpart without genes, if it was run: the better, if there is a curved one too."""
-        found = [
-            other for id in (model.baseline_id, model.curved_baseline_id) for other in self.models if other.id == id
-        ]
+        # A model of an earlier run must meet the curve too, and borrows its nearest kin's baseline for that.
+        kin = sorted(self.models, key=lambda other: (other is not model, other.baseline_id != model.baseline_id))
+        curved_id = next(filter(None, (other.curved_baseline_id for other in kin)), None)
+        ids = [model.baseline_id, curved_id][: 1 if "clinical" in model.settings else 2] if model.baseline_id else []
+        found = [other for id in ids for other in self.models if other.id == id]
         if len(found) < 2:
             return next(iter(found), None)
         straight, curved = found[:2]
@@ -75,8 +77,8 @@ class CohortResults(CohortRecord):
 
     @property
     def primary_model(self) -> ModelResults | None:
-        """The combined model named in advance: by its label, or else the method at its defaults."""
-        combined = [model for model in self.models if model.covariates == "combined"]
+        """The model with genes named in advance: by its label, or else the method at its defaults."""
+        combined = [model for model in self.models if model.covariates == ("combined" if self.clinical else "genomic")]
         named = [model for model in combined if model.label.removesuffix(_OUTDATED) == self.primary]
         of_method = [model for model in combined if model.method == self.primary]
         plain = [model for model in of_method if not model.settings or len(of_method) == 1]
