@@ -11,7 +11,9 @@ from coxbench.cox.risk_sets import RiskSets
 _ROUGHLY = 0.5  # of the Newton decrement. The last step is still taken, which leaves a few percent of a standard error.
 
 
-def deal(sets: RiskSets, eta: Floats, censoring_eta: Floats, count: int, random: np.random.Generator) -> Indices:
+def deal(
+    sets: RiskSets, eta: Floats, censoring_eta: Floats, count: int, random: np.random.Generator
+) -> NDArray[np.uint32]:
     """Draws × patients, each a new `sets.order`.
 
     From the earliest time on, an event goes to a remaining patient of its stratum with a chance ∝ exp(η), and a
