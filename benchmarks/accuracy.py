@@ -149,7 +149,7 @@ def coverage(X: pd.DataFrame, y: Outcome, eta: np.ndarray, train: int) -> float:
     A member that averages over one more gene is given the variance of the fit that it extends.
     """
     _, _, training = coxbench.make_method("bayes_ridge", clinical=[0, 1, 2]).prepare(X, y)
-    sets, clinical = training.risk_sets(np.arange(train)), ClinicalPrior(training.z, training.covariates)
+    sets, clinical = training.risk_sets(np.arange(train)), ClinicalPrior(training.z, training.terms)
     log_weights, levels = [], []
     for family in families(sets, clinical, training.genes, training.gene_scales):
         for solution in family.solutions():

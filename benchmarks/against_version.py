@@ -2,7 +2,7 @@
 
     python benchmarks/against_version.py OTHER/.venv/bin/python
 
-The two take turns, and each keeps its best time. Both run at their own defaults.
+The two take turns, and each keeps its best time. A version that winsorises genes is told not to, so that both do the same work.
 """
 
 import json
@@ -26,6 +26,7 @@ METHODS = [
     "bayes_ridge",
 ]
 TURNS = 4
+UNCLIPPED = {"clip": 0} if "clip" in coxbench.make_method("ridge").get_params() else {}
 
 
 def seconds(work, runs: int) -> float:
@@ -45,9 +46,10 @@ def measure() -> dict[str, float]:
         sets = {f"set {first}": list(cohort.genes[first::200]) for first in range(200)}
         for name in [*METHODS, "pathway_spca", "pathway_lasso"]:
             options = {"gene_sets": sets} if "pathway" in name else {}
-            model = coxbench.make_method(name, clinical=cohort.clinical, **options)
+            model = coxbench.make_method(name, clinical=cohort.clinical, **options, **UNCLIPPED)
             found[f"{dataset} {name}"] = seconds(lambda m=model, X=X, y=y: m.fit(X, y), 2 if options else 7)
-        found[f"{dataset} study"] = seconds(lambda c=cohort: coxbench.run_study(c, METHODS[:8], splits=20), 1)
+        models = {name: coxbench.make_method(name, **UNCLIPPED) for name in METHODS[:8]}
+        found[f"{dataset} study"] = seconds(lambda c=cohort, m=models: coxbench.run_study(c, m, splits=20), 1)
     return found
 
 

@@ -19,7 +19,8 @@ from .cox.solvers.supervised import (
     moderated_scores,
     threshold_grid,
 )
-from .data.read.from_files import File, read_tables
+from .data.gene_sets.weights import Weights, match_weights, read_weights
+from .data.read.from_files import File, block_tables, read_tables
 from .data.read.options import Choices, Names, listed
 from .data.schema import Recipe
 from .data.sources.downloads import fetch, git_blob, sha256
@@ -95,8 +96,10 @@ __all__ = [
     "Training",
     "Traits",
     "Value",
+    "Weights",
     "at_horizons",
     "average",
+    "block_tables",
     "censoring_by_stratum",
     "chosen_times",
     "count_above",
@@ -110,6 +113,7 @@ __all__ = [
     "largest_penalty",
     "listed",
     "log_likelihood",
+    "match_weights",
     "moderated_scores",
     "parameters",
     "pls_components",
@@ -117,6 +121,7 @@ __all__ = [
     "read_survset",
     "read_table",
     "read_tables",
+    "read_weights",
     "roc_curves",
     "scatter",
     "sha256",

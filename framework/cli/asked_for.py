@@ -1,10 +1,12 @@
 """Reads which cohorts and which models a config asks for."""
 
+import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from coxbench import registry
 from coxbench.cli.config import Config, as_list
+from coxbench.data.read.options import listed
 from coxbench.errors import CoxbenchError, some, suggest
 from coxbench.models.factory import make_method
 from coxbench.study import DEFAULT_METHOD
@@ -19,9 +21,25 @@ def datasets_of(config: Config) -> list[tuple[str, dict[str, Any]]]:
     """Each dataset's name and options: that of `dataset=`, or else an experiment's `datasets`."""
     options = dict(config.get("dataset") or {})
     name = options.pop("dataset", None)
-    listed = [_entry(entry, "dataset") for entry in as_list(config.get("datasets")) or [DEFAULT_DATASET]]
-    chosen = _narrowed(listed, "dataset", name)
+    entries = [_entry(entry, "dataset") for entry in as_list(config.get("datasets")) or [DEFAULT_DATASET]]
+    chosen = _narrowed(entries, "dataset", name)
     return [(entry.pop("dataset"), entry | options) for entry in chosen]
+
+
+def with_scores(dataset: str, options: dict[str, Any], configs: Sequence[Config]) -> dict[str, Any]:
+    """A dataset's options, so that it reads the score columns which any method of the sweep names."""
+    if "scores" not in inspect.signature(registry.entry("dataset", dataset).load()).parameters:
+        return options
+    wanted = listed(options.get("scores"))
+    for request in (request for config in configs for request in requests_of(config)):
+        method = make_method(request.method)
+        given = {
+            name: value
+            for name, value in {**request.offered, **request.parameters}.items()
+            if name in method.get_params()
+        }
+        wanted += method.set_params(**given).scores
+    return options | {"scores": list(dict.fromkeys(wanted))} if wanted else options
 
 
 def requests_of(config: Config) -> Iterator[Request]:

@@ -3,6 +3,7 @@
 import logging
 import shlex
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from coxbench.cli.asked_for import datasets_of, requests_of
+from coxbench.cli.asked_for import datasets_of, requests_of, with_scores
 from coxbench.cli.config import CommandLine, Config, add_plugins, as_plain
 from coxbench.cli.summary import present
 from coxbench.data.cohort import load_dataset
@@ -29,8 +30,11 @@ log = logging.getLogger("coxbench")
 _ONE_VALUE = ("output", "workers", "cluster", "time_limit", "force", "report", "tracking")
 
 
-def prepare(configs: list[Config], command: str) -> StudyRun:
-    """All jobs of a sweep become one study, so that they share workers, work and a summary."""
+def prepare(configs: list[Config], command: str, sweep: Sequence[Config] = ()) -> StudyRun:
+    """All jobs of a sweep become one study, so that they share workers, work and a summary.
+
+    sweep: all its configs, where `configs` has only a launcher's one job.
+    """
     config = configs[0]
     for name in _ONE_VALUE:
         if any(other[name] != config[name] for other in configs):
@@ -52,7 +56,7 @@ def prepare(configs: list[Config], command: str) -> StudyRun:
     sources: dict[str, tuple[Source, list[Job]]] = {}
     for number, config in enumerate(configs):
         for name, options in datasets_of(config):
-            source = Source.of(name, options)
+            source = Source.of(name, with_scores(name, options, sweep or configs))
             job = Job(
                 _protocol(config, name), list(requests_of(config)), {"command": command, "config": config}, number
             )
@@ -72,7 +76,7 @@ def prepare(configs: list[Config], command: str) -> StudyRun:
     return run
 
 
-def launch(run: StudyRun, line: CommandLine, command: str) -> None:
+def launch(run: StudyRun, line: CommandLine, command: str, configs: list[Config]) -> None:
     """A launcher's jobs only add fits to the store. All else is written here, once they have ended."""
     lacking = {key for _, tasks in missing_work(run.plans, run.store) for task in tasks for key in task.keys}
     first = {(key, plan.splits): job for plan in reversed(run.plans) for key, job in plan.asked_by.items()}
@@ -81,7 +85,7 @@ def launch(run: StudyRun, line: CommandLine, command: str) -> None:
         keys_by_job[job] |= {key} & lacking
     try:
         if lacking:
-            line.launch(partial(_job, command, dict(keys_by_job)))
+            line.launch(partial(_job, command, configs, dict(keys_by_job)))
     except Exception as error:
         run.problems.append(f"A job of the sweep did not finish: {error}")
 
@@ -107,7 +111,7 @@ def _protocol(config: Config, dataset: str) -> Protocol:
     return Protocol(**given)
 
 
-def _job(command: str, keys_by_job: dict[int, set[str]], config: DictConfig) -> None:
+def _job(command: str, sweep: list[Config], keys_by_job: dict[int, set[str]], config: DictConfig) -> None:
     """One job of a launcher's sweep, in whatever process or on whatever node the launcher chose."""
     hydra, options = HydraConfig.get(), as_plain(config)
     if keys := keys_by_job.get(hydra.job.num):
@@ -116,7 +120,7 @@ def _job(command: str, keys_by_job: dict[int, set[str]], config: DictConfig) -> 
         if options["workers"] is None:
             options["workers"] = OmegaConf.select(hydra.launcher, "cpus_per_task") or 1
         logging.getLogger("coxbench").setLevel(logging.WARNING)
-        run = prepare([options], command)
+        run = prepare([options], command, sweep)
         attach_tests(run.plans, run.store.cohorts())
         for plan in run.plans:
             plan.models = [model for model in plan.models if model.key in keys]

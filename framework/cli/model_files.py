@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from coxbench.cli.config import Config
-from coxbench.data.provenance import file_named
+from coxbench.data.provenance import Source
 from coxbench.data.text.export import write_csv
 from coxbench.errors import CoxbenchError
 from coxbench.writing import replacing
@@ -37,7 +37,7 @@ def switches(config: Config, *names: str) -> dict[str, Any]:
 
 def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Any]) -> None:
     """Before any work: no output may be a file that the command reads, under any name."""
-    read = list(filter(None, map(file_named, inputs)))
+    read = Source.of("", {"inputs": list(inputs)}).stamps
     for output in outputs:
         if output.exists() and any(output.samefile(path) for path in read):
             raise CoxbenchError(f"{output} is an input of this command, and would be overwritten. Choose another name.")

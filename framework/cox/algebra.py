@@ -41,6 +41,14 @@ def scatter(positions: Indices, values: Floats, size: int) -> Floats:
     return out
 
 
+def beyond(known: Floats, variables: Floats) -> Floats:
+    """What standardised `variables` have beyond the `known` ones, as uncorrelated standardised variables."""
+    if len(known):
+        variables = variables - np.linalg.lstsq(known.T, variables.T)[0].T @ known
+    _, lengths, directions = np.linalg.svd(variables, full_matrices=False)
+    return directions[lengths > 1e-6 * variables.shape[1] ** 0.5] * variables.shape[1] ** 0.5
+
+
 @kernel
 def dot(left: Floats, right: Floats, size: int) -> float:
     total = 0.0

@@ -9,10 +9,10 @@ from coxbench.cox.algebra import Floats
 
 
 class Genes:
-    """`values` is genes × patients, each gene centred."""
+    """`values` is genes × patients, each gene centred. A penalty on a gene is multiplied by its one of `factors`."""
 
-    def __init__(self, values: Floats) -> None:
-        self.values = values
+    def __init__(self, values: Floats, factors: Floats | None = None) -> None:
+        self.values, self.factors = values, factors
         self.count, self.patients = values.shape
 
     @cached_property
@@ -26,11 +26,13 @@ class Genes:
 
 
 class Rotation:
-    """All principal components. A model on `scores` is a model on the genes with the same ‖β / scales‖."""
+    """All principal components. A model on `scores` is a model on the genes with the same Σ factor·β²."""
 
-    def __init__(self, genes: Genes, scales: Floats | None = None) -> None:
-        self._scales = 1.0 if scales is None else scales
-        genes = genes if scales is None else Genes(scales[:, None] * genes.values)
+    def __init__(self, genes: Genes) -> None:
+        self._scales: Floats | float = 1.0
+        if genes.factors is not None:
+            self._scales = scales = genes.factors**-0.5
+            genes = Genes(scales[:, None] * genes.values)
         self._values, self._wide = genes.values, genes.count >= genes.patients
         products = genes.gram if self._wide else genes.values @ genes.values.T
         squares, vectors = eigh(products, driver="evd", check_finite=False)

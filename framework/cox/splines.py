@@ -1,4 +1,4 @@
-"""Natural cubic splines in Harrell's form: a number stays itself, and gains a term for each inner knot."""
+"""Splines in Harrell's form: a number stays itself, and gains terms that bend it."""
 
 import numpy as np
 
@@ -22,3 +22,12 @@ def curve_terms(values: Floats, knots: Floats) -> Floats:
     cubes = np.maximum(values - knots[:, None], 0) ** 3
     slopes = (cubes[:-1] - cubes[-1]) / (knots[-1] - knots[:-1, None])
     return (slopes[:-1] - slopes[-1]) / (knots[-1] - knots[0])
+
+
+def power_terms(values: Floats, knots: Floats, degree: int) -> Floats:
+    """Terms × patients, which with the number span its B-splines. With only the outer knots, its polynomials."""
+    if not len(knots):
+        return np.zeros((0, len(values)))
+    middle, reach = (knots[-1] + knots[0]) / 2, (knots[-1] - knots[0]) / 2
+    powers = ((values - middle) / reach) ** np.arange(2, degree + 1)[:, None]
+    return np.concatenate([powers, (np.maximum(values - knots[1:-1, None], 0) / reach) ** degree])

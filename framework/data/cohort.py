@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 
 from coxbench import registry
+from coxbench.data.checks.table import checked_table
+from coxbench.data.formula import parse_formula
 from coxbench.data.outcome import Outcome, as_outcome, groups_of, strata_of
 from coxbench.data.provenance import Source
 from coxbench.data.read.assemble import cohort_fields
-from coxbench.data.read.expression import with_values
-from coxbench.data.read.options import Choices, Names, listed
+from coxbench.data.read.options import Choices, Names, listed, with_formula
 from coxbench.data.read.selection import rows_where
 from coxbench.data.schema import CovariateNames, Recipe, Reminder, Schema, schema_with
 from coxbench.data.text.cells import as_text
@@ -33,7 +34,7 @@ class Cohort:
     Parameters
     ----------
     X : pandas.DataFrame, shape = (n_patients, n_columns)
-        Indexed by id. Text columns are factors, whose first category is the reference. Only genes may be missing.
+        Indexed by id. Text columns are factors, whose first category is the reference.
     y : structured array, shape = (n_patients,)
         The outcome, row for row; see `make_outcome`.
     clinical : list of str
@@ -43,6 +44,14 @@ class Cohort:
     time_unit : {"days", "weeks", "months", "years"}, optional
     gene_map : mapping, optional
         Probe to gene id, where the columns are probes.
+    formula : str, optional
+        The clinical terms, such as "cr(age, df=3) + stage". Its columns join `clinical`.
+    impute : bool, default: False
+        Let covariates be missing. Each fit imputes them from the others, as its training rows relate them.
+    blocks : mapping, optional
+        By name, the columns of each omics block beside expression.
+    scores : list of str, optional
+        Columns of precomputed risk scores, which are neither covariates nor genes.
     test_ids : list of str, optional
         The test patients, where the data prescribe one split.
     schema : Schema, optional
@@ -51,7 +60,7 @@ class Cohort:
     Attributes
     ----------
     schema : Schema
-        The role of each column. `clinical`, `genes` and `gene_map` are views of it.
+        The role of each column. `clinical`, `genes`, `blocks` and the like are views of it.
     notes : list of str
         What loading did: who was matched, left out or transformed.
     """
@@ -63,6 +72,10 @@ class Cohort:
     name: str = "cohort"
     time_unit: str | None = None
     gene_map: Mapping[str, str] | None = None
+    formula: str | None = None
+    impute: bool | None = None
+    blocks: Mapping[str, Sequence[str]] | None = None
+    scores: Sequence[str] | None = None
     test_ids: Sequence[str] | None = None
     schema: Schema = None  # type: ignore[assignment]
     notes: list[str] = field(default_factory=list)
@@ -71,19 +84,35 @@ class Cohort:
     def __post_init__(self) -> None:
         like, names = self.schema or schema_with(self.clinical), listed(self.clinical)
         self.y, given = as_outcome(self.y), self.X
-        self.X = _checked(given, names, len(self.y))
+        roles = self._with_roles(like or Schema({}, pd.Index([])))
+        if roles.formula and self.formula:
+            names = list(dict.fromkeys([*names, *roles.formula.columns]))
+        self.X = checked_table(given, names, len(self.y), roles)
         self.time_unit = as_unit(self.time_unit) if self.time_unit else None
         if self.test_ids is not None:
             self.test_ids = [str(id) for id in self.test_ids]
             if unknown := set(self.test_ids).difference(self.X.index):
                 raise CoxbenchError(f"test_ids names patients who are not in X: {some(sorted(unknown))}.")
-        schema = Schema.of(self.X, names, like)
-        self.schema = schema if self.gene_map is None else replace(schema, gene_map=dict(self.gene_map))
-        self.gene_map, self.clinical = self.schema.gene_map, CovariateNames(names)
+        self.schema = schema = Schema.of(self.X, names, roles)
+        self.gene_map, self.clinical, self.scores = schema.gene_map, CovariateNames(names), list(schema.scores)
+        self.formula, self.impute, self.blocks = schema.formula and schema.formula.text, schema.impute, schema.blocks
         self.clinical.schema = self.schema
         self.schema.mark(self.X)
         if like is None and (lost := set(Reminder.on(given).needs) - set(Reminder.on(self.X).needs)):
             log.warning("This cohort lacks the %s of the one that X came from. Use its `subset`.", some(sorted(lost)))
+
+    def _with_roles(self, like: Schema) -> Schema:
+        """`like`, with the roles that were given here."""
+        if self.impute not in (None, True, False):
+            raise CoxbenchError(f"impute must be true or false, not {self.impute!r}.")
+        given: dict[str, Any] = {
+            "gene_map": self.gene_map and dict(self.gene_map),
+            "formula": parse_formula(self.formula) if self.formula else None,
+            "impute": self.impute,
+            "blocks": self.blocks and {str(name): pd.Index(listed(columns)) for name, columns in self.blocks.items()},
+            "scores": self.scores and tuple(listed(self.scores)),
+        }
+        return replace(like, **{name: value for name, value in given.items() if value is not None})
 
     def __setattr__(self, name: str, value: Any) -> None:
         vars(self).update({"source": None, name: value})  # once changed, it is no longer what its source gives
@@ -91,7 +120,7 @@ class Cohort:
     @classmethod
     def from_frames(
         cls,
-        expression: pd.DataFrame,
+        expression: pd.DataFrame | None,
         clinical: pd.DataFrame | None = None,
         *,
         time: Names,
@@ -105,7 +134,7 @@ class Cohort:
 
         Parameters
         ----------
-        expression : pandas.DataFrame
+        expression : pandas.DataFrame or None
             Patients × genes, or genes × patients.
         clinical : pandas.DataFrame, optional
             A row for each patient. Without it, `expression` holds both and the option `genes` says which is which.
@@ -115,7 +144,7 @@ class Cohort:
             Probe to gene.
         name : str
         **options
-            Those of the `files` dataset, such as `transform`, `event_value`, `strata` and `where`.
+            Those of the `files` dataset, such as `transform`, `strata`, `formula` and `blocks`, a frame for each.
 
         Returns
         -------
@@ -180,6 +209,8 @@ class Cohort:
             f"Follow-up: median {np.median(time):.4g}, from {time.min():.4g} to {time.max():.5g} {unit}",
             *(f"Covariate {name}: {_describe_covariate(self.X[name])}" for name in self.clinical),
         ]
+        lines += [f"Clinical terms: {self.formula}"] * bool(self.formula)
+        lines += [f"Score {name}: {_describe_covariate(self.X[name])}" for name in self.schema.scores]
         for title, labels in (("Strata", strata_of(self.y)), ("Groups", groups_of(self.y))):
             if labels is not None:
                 lines.append(f"{title}: {_tally(pd.Series(labels))}")
@@ -201,6 +232,8 @@ class Cohort:
             self.time_unit,
             self.schema.low_expression and self.schema.low_expression[:2],
         ]
+        if any(roles := [self.formula, self.impute, self.scores, {n: list(c) for n, c in self.schema.blocks.items()}]):
+            about.append(roles)
         digest = hashlib.sha256(json.dumps(about, default=str).encode())
         genes = self.X.iloc[:, len(self.clinical) :].to_numpy(float)
         for rows in np.array_split(order, 1 + genes.size // 2_000_000):
@@ -208,7 +241,10 @@ class Cohort:
         return digest.hexdigest()
 
     def _headline(self) -> str:
-        return f"{self.name}: {len(self.y):,} patients, {self.y['event'].sum():,} events, {len(self.genes):,} genes"
+        sizes = [f"{len(self.y):,} patients", f"{self.y['event'].sum():,} events"]
+        sizes += [f"{len(self.schema.expression):,} genes"]
+        sizes += [f"{len(columns):,} {name} features" for name, columns in self.schema.blocks.items()]
+        return f"{self.name}: {', '.join(sizes)}"
 
     def __repr__(self) -> str:
         return f"<Cohort {self._headline()}>"
@@ -222,8 +258,8 @@ def load_dataset(dataset: str, /, **options: Any) -> Cohort:
     dataset : str
         Its name, as `coxbench list` shows it.
     **options
-        The dataset's own: `load_dataset("survset", name="chop")`. Every dataset takes `where`, which keeps the
-        patients with given values of clinical columns: `where={"er": "positive"}`.
+        The dataset's own: `load_dataset("survset", name="chop")`. Every dataset takes `formula`, `impute`
+        and `where`, which keeps the patients with given values of clinical columns: `where={"er": "positive"}`.
 
     Returns
     -------
@@ -233,7 +269,11 @@ def load_dataset(dataset: str, /, **options: Any) -> Cohort:
     loader = entry.load()
     signature = inspect.signature(loader)
     source = Source.of(dataset, options)  # first, so that a file which changes while it is read counts as changed
-    where = None if "where" in signature.parameters else options.pop("where", None)
+    where, formula, impute = (
+        None if name in signature.parameters else options.pop(name, None) for name in ("where", "formula", "impute")
+    )
+    if formula and "covariates" in signature.parameters:
+        options["covariates"] = with_formula(options.get("covariates"), formula)
     try:
         signature.bind(**options)
     except TypeError as error:
@@ -245,50 +285,15 @@ def load_dataset(dataset: str, /, **options: Any) -> Cohort:
     if isinstance(cohort := loader(**options), Cohort):
         if where:
             cohort = cohort.subset(rows_where(cohort.X[cohort.clinical], where, None, cohort.notes))
+        if formula or impute:
+            cohort = replace(cohort, formula=formula or cohort.formula, impute=impute or cohort.impute)
         cohort.source = source
     return cohort
 
 
-def _checked(X: pd.DataFrame, clinical: list[str], outcomes: int) -> pd.DataFrame:
-    """`X` with text labels, its covariates first, and its genes in one block of floats."""
-    if not isinstance(X, pd.DataFrame):
-        raise CoxbenchError(f"X must be a pandas DataFrame of patients × features, not {type(X).__name__}.")
-    if len(X) != outcomes or not outcomes:
-        raise CoxbenchError(f"X has {len(X):,} rows and y has {outcomes:,}. Both need one row a patient.")
-    X = X.set_axis(X.index.astype(str)).set_axis(X.columns.astype(str), axis=1)
-    for kind, labels in (
-        ("patient ids", X.index),
-        ("column names", X.columns),
-        ("covariates", pd.Index(clinical)),
-    ):
-        if not labels.is_unique:
-            raise CoxbenchError(f"These {kind} repeat: {some(labels[labels.duplicated()].unique())}.")
-    for name in clinical:
-        if name not in X.columns:
-            raise CoxbenchError(f"X has no clinical column {name!r}. {suggest(name, X.columns[:5000])}")
-    genes = X.drop(columns=clinical)
-    if worded := [dtype for dtype in genes.dtypes.unique() if not pd.api.types.is_numeric_dtype(dtype)]:
-        names = genes.columns[[dtype in worded for dtype in genes.dtypes]]
-        raise CoxbenchError(f"Genes must be numbers, unlike {some(names)}. Name them in `clinical`, or drop them.")
-    values = genes.to_numpy(float)
-    if (infinite := np.isinf(values).any(axis=0)).any():
-        raise CoxbenchError(f"Some values of {some(genes.columns[infinite])} are infinite. Make them NaN.")
-    covariates = pd.DataFrame({name: _checked_covariate(X[name]) for name in clinical}, index=X.index)
-    return pd.concat([covariates, with_values(genes, values)], axis=1)
-
-
-def _checked_covariate(column: pd.Series) -> pd.Series:
-    is_number = pd.api.types.is_numeric_dtype(column)
-    column = column.astype(float if is_number else "category")
-    if (lacking := ~np.isfinite(column) if is_number else column.isna()).any():
-        raise CoxbenchError(
-            f"The covariate {column.name!r} is missing for {some(column.index[lacking])}. "
-            "Leave those patients out, as Cohort.from_frames does."
-        )
-    return column
-
-
 def _describe_covariate(column: pd.Series) -> str:
+    if gaps := column.isna().sum():
+        return f"{_describe_covariate(column.dropna())}; {gaps:,} missing, which each fit imputes"
     if column.nunique() == 1:
         return f"constant at {as_text(column.iloc[0])}, so it gets no weight"
     if isinstance(column.dtype, pd.CategoricalDtype):

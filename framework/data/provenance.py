@@ -1,7 +1,7 @@
 """Where a cohort was read from, and the state of those files then."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,13 +20,18 @@ class Source:
         stamps: dict[str, list[int]] = {}
 
         def absolute(value: Any) -> Any:
-            if isinstance(value, list | tuple):
-                return [absolute(item) for item in value]
             if path := file_named(value):
                 stamps[path] = stamp_of(path)
             return path or value
 
-        return cls(dataset, {name: absolute(value) for name, value in options.items()}, stamps)
+        return cls(dataset, with_each(options, absolute), stamps)
+
+
+def with_each(options: Any, change: Callable[[Any], Any]) -> Any:
+    """The same options with each single value changed, in lists and mappings too."""
+    if isinstance(options, Mapping):
+        return {name: with_each(value, change) for name, value in options.items()}
+    return [with_each(item, change) for item in options] if isinstance(options, list | tuple) else change(options)
 
 
 def file_named(value: Any) -> str | None:

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from functools import cached_property
+from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from coxbench.data.formula import Formula
 from coxbench.errors import CoxbenchError, suggest
 
 Levels = list[str] | None  # a factor's, the reference first; None for a number
 
-FILTER, GENE_MAP = "low-expression filter", "gene map"
+EXPRESSION = "expression"  # the block of the genes that are in no other
+FILTER, GENE_MAP, FORMULA, ASSAYS = "low-expression filter", "gene map", "formula", "table of blocks or scores"
 _REMINDER = "coxbench"
 
 
@@ -25,6 +28,10 @@ class Recipe(TypedDict):
     missing: NotRequired[dict[str, list[str]]]
     not_missing: NotRequired[list[str]]
     covariates: NotRequired[dict[str, Levels]]
+    formula: NotRequired[str]
+    impute: NotRequired[bool]
+    blocks: NotRequired[dict[str, "Recipe"]]  # each with its transform
+    scores: NotRequired[list[str]]
 
 
 class LowExpression(NamedTuple):
@@ -44,7 +51,15 @@ class Schema:
     covariates : mapping
         By column, a factor's levels with the reference first, or None for a number.
     genes : pandas.Index
-        All other columns.
+        The features of every block.
+    blocks : mapping
+        By name, the features of each omics block beside expression.
+    scores : tuple of str
+        Precomputed risk scores, which only a method that names them uses.
+    formula : Formula or None
+        The terms of the covariates. One that it does not name is a term by itself.
+    impute : bool
+        Whether each fit imputes missing covariates.
     gene_map : mapping or None
         Probe to gene, where the columns are probes.
     low_expression : LowExpression or None
@@ -56,6 +71,10 @@ class Schema:
     covariates: Mapping[Any, Levels]
     genes: pd.Index
     _: KW_ONLY
+    blocks: Mapping[str, pd.Index] = field(default_factory=dict)
+    scores: tuple[str, ...] = ()
+    formula: Formula | None = None
+    impute: bool = False
     gene_map: Mapping[Any, str] | None = None
     low_expression: LowExpression | None = None
     reading: Recipe = field(default_factory=Recipe)
@@ -67,27 +86,47 @@ class Schema:
         for name in names:
             if name not in table.columns:
                 raise CoxbenchError(f"X has no clinical column {name!r}. {suggest(name, table.columns[:5000])}")
-        genes = table.columns.delete(table.columns.get_indexer(names)) if names else table.columns
-        levels = {name: _levels(table[name], like.covariates.get(name) if like else None) for name in names}
-        if like is None or not like._is_scale_of(table):
-            return cls(levels, genes, gene_map=like.gene_map if like else None)
-        return replace(like, covariates=levels, genes=genes)
+        like = like or cls({}, table.columns[:0])
+        scores = tuple(name for name in like.scores if name in table.columns and name not in names)
+        genes = table.columns.delete(table.columns.get_indexer([*names, *scores])) if names or scores else table.columns
+        levels = {name: _levels(table[name], like.covariates.get(name)) for name in names}
+        blocks = {name: kept for name, columns in like.blocks.items() if len(kept := columns[columns.isin(genes)])}
+        lost: dict[str, Any] = {} if like._is_scale_of(table) else {"low_expression": None, "reading": Recipe()}
+        return replace(like, covariates=levels, genes=genes, blocks=blocks, scores=scores, **lost)
 
     def _is_scale_of(self, table: pd.DataFrame) -> bool:
         """Our transforms give no negative value, so a table that has one has been transformed since."""
         if self.reading.get("transform", "none") == "none":
             return True
-        shared = table.loc[:, table.columns.isin(self.genes)].select_dtypes("number").to_numpy()
-        return bool(shared.size) and not (shared < 0).any()
+        shared = table.loc[:, table.columns.isin(self.expression)].select_dtypes("number").to_numpy()
+        return not (shared < 0).any() and bool(shared.size or self.blocks)
+
+    @cached_property
+    def expression(self) -> pd.Index:
+        """The genes that are in no further block."""
+        others = [name for columns in self.blocks.values() for name in columns.tolist()]
+        return self.genes[~self.genes.isin(others)] if others else self.genes
+
+    def chosen_blocks(self, names: Any = None) -> dict[str, pd.Index]:
+        """The features of these blocks, or of all. Expression is the first."""
+        blocks = {name: found for name, found in {EXPRESSION: self.expression, **self.blocks}.items() if len(found)}
+        wanted = list(blocks) if names is None else list(names) if isinstance(names, list | tuple) else [names]
+        for name in (name for name in wanted if name not in list(blocks)):
+            raise CoxbenchError(f"There is no block {name!r}. {suggest(name, blocks)}")
+        return {name: columns for name, columns in blocks.items() if name in wanted}
 
     @property
     def recipe(self) -> Recipe:
-        return {"transform": "none", **self.reading, "covariates": dict(self.covariates)}
+        blocks = {name: self.reading.get("blocks", {}).get(name, {"transform": "none"}) for name in self.blocks}
+        more = {"formula": self.formula and self.formula.text, "impute": self.impute, "scores": list(self.scores)}
+        recipe = {"transform": "none", **self.reading, "covariates": dict(self.covariates), "blocks": blocks, **more}
+        return cast(Recipe, {name: value for name, value in recipe.items() if value or name not in (*more, "blocks")})
 
     def mark(self, table: pd.DataFrame) -> None:
         """Leave a reminder on a table, which pandas hands on to its rows. It informs no fit: it only stops one."""
-        needs = {FILTER: self.low_expression, GENE_MAP: self.gene_map}
-        table.attrs = {_REMINDER: Reminder(tuple(self.covariates), tuple(name for name in needs if needs[name]))}
+        needs = {FILTER: self.low_expression, GENE_MAP: self.gene_map, FORMULA: self.formula}
+        lacking = [name for name in needs if needs[name]] + [ASSAYS] * bool(self.blocks or self.scores)
+        table.attrs = {_REMINDER: Reminder(tuple(self.covariates), tuple(lacking))}
 
     def __deepcopy__(self, memo: object) -> "Schema":
         return self  # immutable, and scikit-learn's clone would copy it for every fit
@@ -106,8 +145,8 @@ class Reminder(NamedTuple):
     def on(cls, table: pd.DataFrame) -> "Reminder":
         return cls(*table.attrs.get(_REMINDER, ()))
 
-    def refuse_without(self, need: str) -> None:
-        if need in self.needs:
+    def refuse_without(self, *needs: str) -> None:
+        for need in (need for need in needs if need in self.needs):
             raise CoxbenchError(
                 f"X comes from a cohort with a {need}, which this fit would lack. Pass schema=cohort.schema."
             )

@@ -1,6 +1,9 @@
 """`added_value`: prepares the genes, draws until the p-value is settled, and combines the statistics."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -54,31 +57,51 @@ def added_value(
     Returns
     -------
     result : AddedValue
-        With `p`, `components`, `covariates`, `genes` and `gene_sets`.
+        With `p`, `components`, `covariates`, `genes`, `gene_sets` and `blocks`.
     """
     _check(cohort, resamples, seed, ties)
-    units = independent_units(cohort.y, np.argsort(cohort.X.index.to_numpy(dtype=str)))
+    schema, order = cohort.schema, np.argsort(cohort.X.index.to_numpy(dtype=str))
+    # Where a covariate is imputed, genes that follow it would pass for information.
+    is_complete = cohort.X[cohort.clinical].notna().all(axis=1).to_numpy()
+    if not is_complete.all():
+        if not is_complete.any():
+            raise Declined("The test of added value needs patients who have every covariate.")
+        found = added_value(cohort.subset(is_complete), resamples=resamples, seed=seed, ties=ties, gene_sets=gene_sets)
+        note = f"It leaves out the {(~is_complete).sum():,} patients with an imputed covariate."
+        return replace(found, note=f"{note} {found.note}".strip())
+    units = independent_units(cohort.y, order)
     if units.y["event"].sum() < 2:
         raise Declined("The test of added value needs at least 2 events in different patients.")
-    random = np.random.default_rng(seed)
     with one_blas_thread():
-        null = NullModel(cohort.X[cohort.clinical].iloc[units.rows], cohort.schema.covariates, units.y, ties)
-        residuals, expected = null.observed()
-        # Weights from the observed outcome would set it apart from the draws.
-        names, genes = _adjusted_genes(cohort, units, null, null.draws(_PILOT_DRAWS, random)[1].mean(axis=0))
-        scores = GeneScores(genes, random)
-        observed, squares = scores(residuals, expected)
-        found, table = Discoveries(squares, *_matches(cohort, names, gene_sets)), [observed]
-        for stage, enough in ({resamples: 0} if resamples else _STAGES).items():
-            for count in _batches(stage + 1 - sum(map(len, table)), max(genes.shape)):
-                statistics, squares = scores(*null.draws(count, random))
-                table.append(statistics)
-                found.add(squares)
-            each, p = _p_values(stacked := np.concatenate(table))
-            if is_bound := not resamples and _is_far_beyond(stacked):
-                p = 1 / (max(_STAGES) + 1)
-            if is_bound or (round(p * (stage + 1)) > enough and abs(p - LEVEL) > LEVEL / 5):
-                break
+        null = NullModel(cohort.X[cohort.clinical].iloc[units.rows], schema, units.y, ties)
+        test = partial(_test, cohort, units, null, resamples, seed)
+        found = test(cohort.genes if len(cohort.genes) else pd.Index(schema.scores), gene_sets)
+        parts = schema.chosen_blocks() | {name: pd.Index([name]) for name in schema.scores}
+        for name, columns in parts.items() if len(parts) > 1 else ():
+            with suppress(Declined):
+                found.blocks[name] = test(columns, None).p
+    return found
+
+
+def _test(
+    cohort: Cohort, units: Units, null: NullModel, resamples: int | None, seed: int, columns: pd.Index, gene_sets: Any
+) -> AddedValue:
+    random, (residuals, expected) = np.random.default_rng(seed), null.observed()
+    # Weights from the observed outcome would set it apart from the draws.
+    names, genes = _adjusted_genes(cohort, columns, units, null, null.draws(_PILOT_DRAWS, random)[1].mean(axis=0))
+    scores = GeneScores(genes, random)
+    observed, squares = scores(residuals, expected)
+    found, table = Discoveries(squares, *_matches(cohort, names, gene_sets)), [observed]
+    for stage, enough in ({resamples: 0} if resamples else _STAGES).items():
+        for count in _batches(stage + 1 - sum(map(len, table)), max(genes.shape)):
+            statistics, squares = scores(*null.draws(count, random))
+            table.append(statistics)
+            found.add(squares)
+        each, p = _p_values(stacked := np.concatenate(table))
+        if is_bound := not resamples and _is_far_beyond(stacked):
+            p = 1 / (max(_STAGES) + 1)
+        if is_bound or (round(p * (stage + 1)) > enough and abs(p - LEVEL) > LEVEL / 5):
+            break
     return AddedValue(
         p=p,
         resamples=stage,
@@ -103,13 +126,15 @@ def _check(cohort: Any, resamples: Any, seed: Any, ties: str) -> None:
         raise CoxbenchError(f"ties must be breslow or efron, not {ties!r}.")
 
 
-def _adjusted_genes(cohort: Cohort, units: Units, null: NullModel, weights: Floats) -> tuple[pd.Index, Singles]:
+def _adjusted_genes(
+    cohort: Cohort, columns: pd.Index, units: Units, null: NullModel, weights: Floats
+) -> tuple[pd.Index, Singles]:
     """Genes × patients: normal scores, less what the covariates say of them. Those with nothing left are dropped."""
     strata, low = strata_of(units.y), cohort.schema.low_expression
     stratum = np.zeros(len(units.y), int) if strata is None else np.unique(strata, return_inverse=True)[1]
     adjust, step = Adjustment(null.adjusters, stratum, weights), max(16, _CELLS // 16 // len(cohort.y))
-    table, kept = cohort.X[cohort.genes].to_numpy(float), np.zeros(len(cohort.genes), bool)
-    genes, is_filtered = np.empty((len(kept), len(units.y)), np.float32), cohort.genes.isin(low.genes if low else [])
+    table, kept = cohort.X[columns].to_numpy(float), np.zeros(len(columns), bool)
+    genes, is_filtered = np.empty((len(kept), len(units.y)), np.float32), columns.isin(low.genes if low else [])
     for start in range(0, len(kept), step):
         block, values = slice(start, start + step), table[:, start : start + step]
         usable = ~is_filtered[block] | ((values >= low.level).mean(axis=0) >= low.share) if low else True
@@ -123,7 +148,7 @@ def _adjusted_genes(cohort: Cohort, units: Units, null: NullModel, weights: Floa
         genes[done : done + kept[block].sum()] = values[kept[block]]
     if not kept.any():
         raise Declined("The test of added value needs genes that vary beyond the covariates.")
-    return cohort.genes[kept], genes[: kept.sum()]
+    return columns[kept], genes[: kept.sum()]
 
 
 def _matches(cohort: Cohort, names: pd.Index, gene_sets: Any) -> tuple[dict[str, Any], np.ndarray]:

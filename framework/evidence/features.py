@@ -31,6 +31,10 @@ def _ranked(values: Floats, order: Indices, quantiles: Floats) -> Floats:
                 for place in range(start, stop):
                     scores[row, order[row, place]] = score
                 start = stop
+        if 0 < present < values.shape[1]:  # or else ties would set those without an assay apart
+            mean = scores[row].sum() / present
+            for place in range(present):
+                scores[row, order[row, place]] -= mean
     return scores
 
 

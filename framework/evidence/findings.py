@@ -1,6 +1,6 @@
 """What the test of added value found, as it is returned and stored. Nothing in it is about one patient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -28,7 +28,9 @@ class AddedValue:
         Each `set`'s `z` and `p_family` within its `collection`.
     resamples, patients, events : int
     note : str
-        How groups were treated.
+        How groups and imputed covariates were treated.
+    blocks : dict
+        Where there are several, the p-value of each omics block and each score alone.
     """
 
     p: float
@@ -40,6 +42,7 @@ class AddedValue:
     genes: pd.DataFrame
     gene_sets: pd.DataFrame
     note: str = ""
+    blocks: dict[str, float] = field(default_factory=dict)
 
     @property
     def curved(self) -> list[Any]:

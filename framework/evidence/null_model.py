@@ -1,20 +1,18 @@
 """The flexible clinical model that the genes must beat, and outcomes drawn under it."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from coxbench.cox.algebra import Floats
+from coxbench.cox.algebra import Floats, beyond
 from coxbench.cox.dealing import deal, refitted_residuals
 from coxbench.cox.newton import fit_cox
 from coxbench.cox.risk_sets import risk_sets
 from coxbench.cox.splines import curve_terms, knots_of
 from coxbench.data.outcome import Outcome, risk_sets_of, strata_of
-from coxbench.data.schema import Levels
-from coxbench.models.preparation import ClinicalEncoding, standardise
+from coxbench.data.schema import Schema
+from coxbench.models.clinical.encoding import ClinicalEncoding
+from coxbench.models.preparation import standardise
 
 _MOST_CODED_LEVELS = 5
 _PATIENTS_A_TERM = 3
@@ -26,7 +24,7 @@ _PLAINLY = 0.01  # for all numeric covariates together
 
 
 class NullModel:
-    """A factor, and a number with few values, has a level each. Any other number is a natural spline.
+    """A factor, and a number with few values, has a level each. Any other is a spline. A formula adds its terms.
 
     variables: terms × patients, standardised.
     adjusters: those, and in a large cohort finer splines. A gene that is freed of them has no part in a curve that
@@ -34,9 +32,13 @@ class NullModel:
     terms: for each covariate, its `form`, `df`, and the likelihood-ratio `p_curved` of its departure from a line.
     """
 
-    def __init__(self, table: pd.DataFrame, covariates: Mapping[Any, Levels], y: Outcome, ties: str) -> None:
-        encoding, lines = ClinicalEncoding.learn(table, covariates)
-        numbers = {name: lines[encoding.rows[name][0]] for name, levels in covariates.items() if levels is None}
+    def __init__(self, table: pd.DataFrame, schema: Schema, y: Outcome, ties: str) -> None:
+        encoding, lines = ClinicalEncoding.learn(table, schema.covariates)
+        numbers = {term.name: lines[term.rows[0]] for term in encoding.rows if not term.is_factor}
+        if schema.formula:
+            lines = np.concatenate(
+                [lines, beyond(lines, ClinicalEncoding.learn(table, schema.covariates, schema.formula)[1])]
+            )
         for knots in (4, 3, 0):
             bends = {name: _bends(values, knots) for name, values in numbers.items()}
             if len(lines) + sum(map(len, bends.values())) <= min(len(y) / _PATIENTS_A_TERM, y["event"].sum()):
@@ -52,7 +54,7 @@ class NullModel:
         curved = {name: self._p_without(owners == place) for place, name in enumerate(bends) if len(bends[name])}
         rows = [
             (name, _form(numbers.get(name), name in curved), len(own) + len(bends.get(name, ())), curved.get(name))
-            for name, own in encoding.rows.items()
+            for name, own, *_ in encoding.rows
         ]
         self.terms = pd.DataFrame(rows, columns=["covariate", "form", "df", "p_curved"]).astype({"p_curved": float})
         self.terms["curved"] = self.terms["p_curved"] < _PLAINLY / max(len(curved), 1)

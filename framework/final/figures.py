@@ -1,12 +1,51 @@
-"""The picture of a validation: the risk groups' survival, and its calibration."""
+"""The pictures of a model: its covariates' curves, and a validation's risk groups and calibration."""
+
+from itertools import cycle
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullLocator
 
+from coxbench.final.inspection import CLINICAL
 from coxbench.final.validation import Validation
-from coxbench.report.style import BLUE, FAINT, MARKERS, MUTED, ORANGE, VERMILION, new_figure, rendered, styled
+from coxbench.report.style import (
+    BLUE,
+    FAINT,
+    MARKERS,
+    MUTED,
+    ORANGE,
+    PALETTE,
+    VERMILION,
+    new_figure,
+    rendered,
+    short,
+    styled,
+)
 
 _COLOURS = {"low": BLUE, "medium": ORANGE, "high": VERMILION, "all": MUTED}
+
+
+def draw_hazard_curves(curves: pd.DataFrame, stem: str) -> dict[str, bytes]:
+    """A panel for each covariate: the saved model's curves or, for a genomic model, the clinical fit's."""
+    names = curves["covariate"].unique()
+    with styled():
+        figure, axes = new_figure(len(names), width=1.5 + 3.8 * len(names), height=4, top=0.55)
+        for ax, name in zip(axes, names, strict=True):
+            own = curves[curves["covariate"] == name]
+            for colour, (at, lines) in zip(cycle(PALETTE), own.groupby("at", sort=False)):
+                band, line = (lines[lines["fit"] == fit] for fit in (CLINICAL, lines["fit"].iloc[0]))
+                ax.plot(line["value"], line["hazard_ratio"], color=colour, label=short(at, 30))
+                ax.fill_between(band["value"], band["lower"], band["upper"], color=colour, alpha=0.12, lw=0)
+            ax.axhline(1, color=MUTED, linewidth=0.8)
+            low, high = own["hazard_ratio"].min() / 2.5, own["hazard_ratio"].max() * 2.5
+            ax.set(yscale="log", ylim=(low, high), xlabel=short(name))
+            ax.set_ylabel(f"Hazard ratio against {own['reference'].iloc[0]:g}")
+            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+            ax.yaxis.set(major_formatter="{x:g}", minor_locator=NullLocator())
+            if own["at"].any():
+                ax.legend(loc="best")
+        figure.text(0.02, 0.95, "Lines: the model. Bands: 95% intervals of the fit without genes.", color=MUTED)
+    return rendered(figure, stem)
 
 
 def draw_validation(validation: Validation, stem: str) -> dict[str, bytes]:

@@ -44,6 +44,7 @@ class FinalModel:
     clinical: the model without genes that a validation compares it with, if the cohort had covariates.
     horizons: the default times of survival probabilities.
     cuts: the risk scores that part the training patients into thirds.
+    scales: of expression, and of each further block or score that it reads.
     fingerprint: what recognises the training patients; None for a model that came without that file.
     """
 
@@ -53,7 +54,7 @@ class FinalModel:
     recipe: Recipe
     horizons: list[float]
     cuts: list[float]
-    scale: ExpressionScale
+    scales: dict[str, ExpressionScale]
     fingerprint: Fingerprint | None
 
     @property
@@ -63,7 +64,7 @@ class FinalModel:
 
     @property
     def features(self) -> list[str]:
-        """The expression columns that it reads."""
+        """The columns that it reads, beside the covariates."""
         return self.risk_model.scaling.columns.tolist()
 
     @property
@@ -99,7 +100,7 @@ class FinalModel:
     def risk_groups(self, risk: Floats) -> NDArray[np.str_]:
         return np.array(self.group_names)[np.searchsorted(self.cuts, risk)]
 
-    def read(self, expression: pd.DataFrame, clinical: pd.DataFrame | None = None, **options: Any) -> Patients:
+    def read(self, expression: pd.DataFrame | None, clinical: pd.DataFrame | None = None, **options: Any) -> Patients:
         """Join and transform new patients' tables as the training cohort's were. Options are those of `files`."""
         return patients_from_frames(
             expression, clinical, recipe=self.scoring_recipe, known_genes=self.features, **options

@@ -12,9 +12,10 @@ import pandas as pd
 from sklearn.base import clone
 
 from coxbench.data.cohort import Cohort
+from coxbench.data.schema import EXPRESSION, Recipe
 from coxbench.errors import CoxbenchError, some
 from coxbench.final.checks.overlap import Fingerprint
-from coxbench.final.checks.scale import ExpressionScale, values_of
+from coxbench.final.checks.scale import ExpressionScale
 from coxbench.final.final_model import FinalModel, Origin, gene_score, thirds
 from coxbench.final.inspection import effects, gene_weights
 from coxbench.metrics import default_horizons
@@ -22,7 +23,7 @@ from coxbench.models.fitted import Linear
 from coxbench.models.folds import stratified_folds
 from coxbench.progress import tracked
 from coxbench.study import DEFAULT_METHOD, PLAIN_COX
-from coxbench.study.model_request import PlannedModel, Request, build_model
+from coxbench.study.model_request import PlannedModel, Request, build_model, show_matches
 from coxbench.study.splits import is_count
 
 log = logging.getLogger("coxbench")
@@ -33,6 +34,7 @@ class FinalFit:
     """A model to save, and what was learned in fitting it.
 
     estimator: the fitted method, with its `cv_results_` and so on.
+    hazard_curves: the hazard ratio along each number that has a curve or an interaction.
     out_of_fold: by patient, the scores of a model that was tuned and fitted without that patient's fold.
     """
 
@@ -40,6 +42,7 @@ class FinalFit:
     estimator: Any
     weights: pd.DataFrame
     hazard_ratios: pd.DataFrame
+    hazard_curves: pd.DataFrame | None
     proportional_hazards: pd.DataFrame
     out_of_fold: pd.DataFrame | None
 
@@ -77,6 +80,7 @@ def fit_model(
     asked = build_model(request, cohort)
     if not asked.estimator.traits.linear:
         raise _not_linear(asked)
+    show_matches([asked], cohort)
     asked.estimator.seeded(seed).set_params(schema=cohort.schema)
     estimator = clone(asked.estimator).fit(cohort.X, cohort.y)
     if not isinstance(estimator.model_.predictor, Linear):
@@ -104,6 +108,11 @@ def _final_model(asked: PlannedModel, estimator: Any, cohort: Cohort) -> FinalMo
         baseline = asked.baseline or build_model(Request(PLAIN_COX, offered={"ties": ties}), cohort)
         clinical = baseline.estimator.set_params(schema=cohort.schema).fit(X, y).model_
     used = fitted.scaling.columns.tolist()
+    schema, columns = cohort.schema, fitted.scaling.columns
+    further = {name: columns.intersection(block, sort=False).tolist() for name, block in schema.blocks.items()}
+    further |= {name: [name] for name in columns.difference(schema.genes)}
+    groups = {EXPRESSION: columns.intersection(schema.expression, sort=False).tolist()}
+    groups |= {name: own for name, own in further.items() if own}
     origin = Origin(
         label=asked.label,
         method=asked.method,
@@ -122,10 +131,10 @@ def _final_model(asked: PlannedModel, estimator: Any, cohort: Cohort) -> FinalMo
         origin=origin,
         risk_model=fitted,
         clinical=clinical,
-        recipe=cohort.recipe,
+        recipe=_recipe(cohort, groups),
         horizons=[float(f"{time:.4g}") for time in default_horizons(y, cohort.time_unit)],
         cuts=thirds(fitted.risk(X)),
-        scale=ExpressionScale.learn(values_of(X, used)),
+        scales={name: ExpressionScale.learn(X, columns) for name, columns in groups.items()},
         fingerprint=Fingerprint.learn(X[cohort.genes], used, y),
     ).pooled(y)
     if lone := [label for label in fitted.baseline.curves if label not in model.risk_model.baseline.curves]:
@@ -133,6 +142,17 @@ def _final_model(asked: PlannedModel, estimator: Any, cohort: Cohort) -> FinalMo
             "There will be no survival probabilities in %s: a lone event would identify its patient.", some(lone)
         )
     return model
+
+
+def _recipe(cohort: Cohort, groups: dict[str, list[str]]) -> Recipe:
+    """New patients need only the blocks and scores that have a weight."""
+    recipe = cohort.recipe
+    if blocks := {name: own for name, own in recipe.pop("blocks", {}).items() if name in groups}:
+        recipe["blocks"] = blocks
+    recipe.pop("scores", None)
+    if scores := [name for name in groups if name not in (EXPRESSION, *blocks)]:
+        recipe["scores"] = scores
+    return recipe
 
 
 def _out_of_fold(estimator: Any, cohort: Cohort, folds: int, seed: int) -> pd.DataFrame | None:

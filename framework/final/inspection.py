@@ -13,9 +13,9 @@ from coxbench.cox.proportionality import proportional_hazards
 from coxbench.data.cohort import Cohort
 from coxbench.data.outcome import Outcome, risk_sets_of
 from coxbench.final.checks.scale import mean_and_deviation
+from coxbench.final.contrasts import Contrast, contrasts_of
 from coxbench.final.final_model import FinalModel, linear_part
 from coxbench.metrics import kaplan_meier
-from coxbench.models.preparation import ClinicalEncoding
 
 GENE_SCORE = "gene score"
 FINAL, CLINICAL, PREVALIDATED = "final", "clinical", "pre-validated"
@@ -23,10 +23,12 @@ FINAL, CLINICAL, PREVALIDATED = "final", "clinical", "pre-validated"
 # Two patients in different folds each help to score the other, so their chance agreement counts twice.
 _PREVALIDATED_VARIANCE = 2
 _RATIO_COLUMNS = ["fit", "term", "hazard_ratio", "lower", "upper", "p"]
+_PLACE = ["covariate", "at", "value", "reference"]
 
 
 class Effects(NamedTuple):
     hazard_ratios: pd.DataFrame
+    hazard_curves: pd.DataFrame | None
     proportional_hazards: pd.DataFrame
 
 
@@ -50,28 +52,31 @@ def effects(model: FinalModel, cohort: Cohort, score: Floats, *, out_of_fold: bo
     A score that has seen these outcomes gets no hazard ratio, which would flatter it.
     """
     y, ties = cohort.y, model.origin.ties
-    encoding, z = ClinicalEncoding.learn(cohort.X, cohort.schema.covariates, list(model.risk_model.encoding.knots))
-    names, scale = encoding.names, encoding.scale
-    terms = [
-        name if name in encoding.levels else name.rstrip("'") for name, rows in encoding.rows.items() for _ in rows
-    ]
-    own = model.coef.iloc[: len(model.risk_model.encoding.names)]
-    rows: list[tuple[object, ...]] = [(FINAL, name, np.exp(coef), *[np.nan] * 3) for name, coef in own.items()]
-    fit = None
-    if len(z):
-        fit = _cox(y, z, len(z), ties)
-        rows += _ratios(CLINICAL, fit, names, scale)
+    encoding = (model.clinical or model.risk_model).encoding
+    z, contrasts = encoding.apply(cohort.X), list(contrasts_of(encoding, cohort.X))
+    terms, size = [term.name for term in encoding.rows for _ in term.rows], len(encoding.names)
+    tables, fit = [], None
+    if len(gamma := linear_part(model.risk_model).gamma):
+        tables.append(_ratios(FINAL, contrasts, gamma))
+    if size:
+        fit = _cox(y, z, size, ties)
+        tables += [_ratios(CLINICAL, contrasts, fit.coef, fit.information)] * (not fit.diverged)
     mean, deviation = mean_and_deviation(score[:, None])
     if deviation[0]:
         z, terms = np.vstack([z, (score - mean) / deviation]), [*terms, GENE_SCORE]
-        fit = _cox(y, z, len(names), ties)
-        if out_of_fold:
-            rows += _ratios(PREVALIDATED, fit, [*names, GENE_SCORE], np.append(scale, 1.0))
-    ratios = pd.DataFrame(rows, columns=_RATIO_COLUMNS)
+        fit = _cox(y, z, size, ties)
+        if out_of_fold and not fit.diverged:
+            contrasts = [one._replace(change=np.append(one.change, 0)) for one in contrasts]
+            contrasts.append(Contrast(GENE_SCORE, np.eye(size + 1)[-1]))
+            tables.append(_ratios(PREVALIDATED, contrasts, fit.coef, fit.information))
+    table = pd.DataFrame([row for rows in tables for row in rows], columns=[*_RATIO_COLUMNS, *_PLACE])
+    on_curve = table["covariate"].notna()
+    ratios = table.loc[~on_curve, _RATIO_COLUMNS].reset_index(drop=True)
+    curves = table.loc[on_curve, ["fit", *_PLACE, *_RATIO_COLUMNS[2:5]]] if on_curve.any() else None
     if fit is None or fit.diverged:
-        return Effects(ratios, pd.DataFrame(columns=["term", "chisq", "df", "p"]))
+        return Effects(ratios, curves, pd.DataFrame(columns=["term", "chisq", "df", "p"]))
     drift = 1 - kaplan_meier(y).at(np.nextafter(y["time"], -np.inf))
-    return Effects(ratios, proportional_hazards(risk_sets_of(y, ties), z, terms, fit.eta, drift))
+    return Effects(ratios, curves, proportional_hazards(risk_sets_of(y, ties), z, terms, fit.eta, drift))
 
 
 def _cox(y: Outcome, variables: Floats, clinical: int, ties: str) -> CoxFit:
@@ -86,16 +91,19 @@ def _cox(y: Outcome, variables: Floats, clinical: int, ties: str) -> CoxFit:
     return fit_cox(sets, variables, prior=(np.arange(len(variables)) < clinical).astype(float)) if fit.diverged else fit
 
 
-def _ratios(label: str, fit: CoxFit, names: list[str], scale: Floats) -> list[tuple[object, ...]]:
-    """Wald intervals and tests. A constant or collinear variable has none."""
-    if fit.diverged:
-        return []
-    estimable = np.flatnonzero(fit.coef)
-    errors = np.full(len(names), np.nan)
-    errors[estimable] = np.sqrt(np.diag(np.linalg.pinv(fit.information[np.ix_(estimable, estimable)], hermitian=True)))
-    if label == PREVALIDATED:
-        errors[-1] *= np.sqrt(_PREVALIDATED_VARIANCE)
-    coef = np.where(fit.coef != 0, fit.coef, np.nan)
-    with np.errstate(over="ignore"):
-        ratios = [np.exp((coef + side * ndtri(0.975) * errors) / scale) for side in (0, -1, 1)]
-    return [(label, *row) for row in zip(names, *ratios, 2 * ndtr(-np.abs(coef / errors)), strict=True)]
+def _ratios(
+    label: str, contrasts: list[Contrast], coef: Floats, information: Floats | None = None
+) -> list[tuple[object, ...]]:
+    """With `information`, Wald intervals and tests. A constant or collinear variable then has no ratio."""
+    changes = np.array([contrast.change for contrast in contrasts]).reshape(len(contrasts), len(coef))
+    logs, errors = changes @ coef, np.full(len(contrasts), np.nan)
+    if information is not None:
+        estimable = np.flatnonzero(coef)
+        covariance = np.linalg.pinv(information[np.ix_(estimable, estimable)], hermitian=True)
+        errors = np.sqrt(np.vecdot(changes[:, estimable] @ covariance, changes[:, estimable]))
+        errors[-1:] *= np.sqrt(_PREVALIDATED_VARIANCE if label == PREVALIDATED else 1)
+        logs[changes.any(axis=1) & ~changes[:, estimable].any(axis=1)] = np.nan
+    with np.errstate(all="ignore"):
+        margin = ndtri(0.975) * errors
+        columns = np.exp(logs), np.exp(logs - margin), np.exp(logs + margin), 2 * ndtr(-np.abs(logs / errors))
+    return [(label, one.term, *row, *(one.place or [None] * 4)) for one, *row in zip(contrasts, *columns, strict=True)]

@@ -13,11 +13,12 @@ from coxbench.data.outcome import strata_of
 from coxbench.data.read.assemble import Patients
 from coxbench.data.read.expression import read_numbers
 from coxbench.data.read.options import Choices
+from coxbench.data.schema import EXPRESSION
 from coxbench.errors import CoxbenchError, some
 from coxbench.final.checks.scale import values_of
 from coxbench.final.final_model import FinalModel, linear_part
 from coxbench.metrics.horizons import Horizons, as_horizons
-from coxbench.models.preparation import as_table
+from coxbench.models.preparation import are_calls, as_table
 
 log = logging.getLogger("coxbench")
 
@@ -117,7 +118,7 @@ def checked(
     if absent.any():
         _name_absent(model, absent, impute_absent)
     try:
-        values = values_of(table, model.features)
+        values = values_of(table, model.features).copy()
     except (TypeError, ValueError) as error:
         raise CoxbenchError(f"Expression must be numbers: {error}.") from None
     if (gaps := np.isnan(values) & ~absent).any():
@@ -127,12 +128,14 @@ def checked(
             some(np.array(model.features)[gaps.any(axis=0)], 3),
             some(f"{table.index[row]} ({gaps[row].mean():.1%})" for row in _most_first(gaps.sum(axis=1))),
         )
-    if rescale:
-        if len(table) < _FEWEST_TO_STANDARDISE:
-            raise CoxbenchError(f"Standardising needs at least {_FEWEST_TO_STANDARDISE} patients, not {len(table)}.")
-        values = model.scale.matched(values)
-    else:
-        _check_scale(model, values, table.index, refuse=check_scale)
+    if rescale and len(table) < _FEWEST_TO_STANDARDISE:
+        raise CoxbenchError(f"Standardising needs at least {_FEWEST_TO_STANDARDISE} patients, not {len(table)}.")
+    for name, scale in model.scales.items():
+        own = pd.Index(model.features).get_indexer(scale.columns)
+        if rescale and (name == EXPRESSION or not are_calls(values[:, own])):
+            values[:, own] = scale.matched(values[:, own])
+        else:
+            _check_scale(model, name, values[:, own], table.index, refuse=check_scale)
     return pd.concat([table[model.covariates], pd.DataFrame(values, table.index, model.features)], axis=1)
 
 
@@ -148,20 +151,25 @@ def _most_first(counts: np.ndarray) -> np.ndarray:
 
 def _check_covariates(model: FinalModel, table: pd.DataFrame) -> None:
     encoding = model.risk_model.encoding
-    for name, z in zip(encoding.names, encoding.apply(table), strict=True):
-        if name in encoding.levels and (far := np.abs(z) > _FAR_COVARIATE).any():
-            at, values = encoding.names.index(name), values_of(table, [name])[:, 0]
-            # A lone patient has no others to stand apart from, so a code is judged against the training patients.
-            for row in np.flatnonzero(far & is_usual_code(values) & ((values < 0) | (values > 900))):
-                if f"{values[row]:g}" not in model.recipe.get("not_missing", ()):
-                    raise coded_value(f"{name!r} of patient {table.index[row]}", values[row], Choices(), name)
+    distances = dict(zip(encoding.names, np.abs(encoding.apply(table)), strict=True))
+    for name in (name for name, levels in encoding.levels.items() if levels is None):
+        values = values_of(table, [name])[:, 0]
+        far = distances.get(name, np.inf) > _FAR_COVARIATE  # of one that is only in a threshold or a log, any may be
+        # A lone patient has no others to stand apart from, so a code is judged against the training patients.
+        for row in np.flatnonzero(far & is_usual_code(values) & ((values < 0) | (values > 900))):
+            if f"{values[row]:g}" not in model.recipe.get("not_missing", ()):
+                raise coded_value(f"{name!r} of patient {table.index[row]}", values[row], Choices(), name)
+        if name in distances and far.any():
             log.warning(
                 "%s is over %d standard deviations from its training mean, %.4g, in %s. Is it in the same unit?",
                 name,
                 _FAR_COVARIATE,
-                encoding.centre[at],
+                encoding.centre[encoding.names.index(name)],
                 some(table.index[far]),
             )
+    for name, gaps in table[model.covariates].isna().items():
+        if gaps.any():
+            log.info("%s is imputed for %s.", name, some(table.index[gaps]))
 
 
 def _without_codes(model: FinalModel, table: pd.DataFrame) -> pd.DataFrame:
@@ -178,7 +186,10 @@ def _without_codes(model: FinalModel, table: pd.DataFrame) -> pd.DataFrame:
 def _name_absent(model: FinalModel, absent: np.ndarray, impute: bool) -> None:
     scaling = model.risk_model.scaling
     by_column = np.repeat(np.abs(linear_part(model.risk_model).beta) / scaling.scale / scaling.probes, scaling.probes)
-    weights = by_column * model.scale.deviation
+    deviations = pd.concat(
+        pd.Series(scale.deviation, scale.columns) for scale in model.scales.values() if scale.columns
+    )
+    weights = by_column * deviations[scaling.columns].to_numpy()
     share = weights[absent].sum() / (weights.sum() or 1)
     lacks = (
         f"The data lacks {absent.sum():,} of the model's {len(absent):,} genes, with {share:.1%} of their weight: "
@@ -191,13 +202,13 @@ def _name_absent(model: FinalModel, absent: np.ndarray, impute: bool) -> None:
     log.warning("%s They take their training means.", lacks)
 
 
-def _check_scale(model: FinalModel, values: Floats, ids: pd.Index, *, refuse: bool) -> None:
-    scale = model.scale
+def _check_scale(model: FinalModel, name: str, values: Floats, ids: pd.Index, *, refuse: bool) -> None:
+    scale, recipe = model.scales[name], model.recipe.get("blocks", {}).get(name, model.recipe)
     distances = scale.distances(values)
 
     def finding(rows: np.ndarray) -> str:
         return (
-            f"Expression is not on the training scale in {rows.sum():,} of {len(ids):,} patients "
+            f"{name.capitalize()} is not on the training scale in {rows.sum():,} of {len(ids):,} patients "
             f"({some(ids[rows], 3)}): their genes lie a median of {np.nanmedian(distances[rows]):.2g} standard "
             f"deviations from the training means, where {scale.usual:.2g} is usual."
         )
@@ -205,7 +216,7 @@ def _check_scale(model: FinalModel, values: Floats, ids: pd.Index, *, refuse: bo
     off = scale.is_off(distances)
     if refuse and off.sum() > _STRAY_SHARE * len(off):
         raise CoxbenchError(
-            f"{finding(off)} Check dataset.transform (the model's is {model.recipe.get('transform')}). To validate "
+            f"{finding(off)} Check dataset.transform (the model's is {recipe.get('transform')}). To validate "
             "on another platform, set rescale=true. check_scale=false scores them as they are."
         )
     if (doubtful := off | scale.is_shifted(distances)).any():

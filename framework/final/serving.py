@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from coxbench.data.schema import EXPRESSION
 from coxbench.errors import CoxbenchError, some
 from coxbench.final.final_model import FinalModel
 from coxbench.final.predicting import predict_patients
@@ -38,11 +39,17 @@ class ServedModel:
         ids = table[ID].to_numpy() if ID in table else table.index.to_numpy()
         # Ids of our own, since the reader would drop or merge rows by theirs.
         table = table.set_axis(pd.Index([f"row {row + 1}" for row in range(len(table))], name=ID))
+        clinical, others = [*model.covariates, *model.recipe.get("scores", ())], table.columns
+        blocks = {}
+        for name in model.recipe.get("blocks", ()):
+            own = others[others.str.startswith(f"{name}:")]
+            blocks[name], others = table[own].set_axis(own.str.removeprefix(f"{name}:"), axis=1), others.drop(own)
         if model.recipe.get("transform") == "log_cpm":  # sums over more genes than the model's
-            genes = table.columns.difference([ID, STRATUM, *model.recipe.get("covariates", ())], sort=False)
+            genes = others.difference([ID, STRATUM, *model.recipe.get("covariates", ()), *clinical], sort=False)
         else:
-            genes = table.columns.intersection(model.features)
-        patients = model.read(table[genes], table.filter(model.covariates), genes_in="columns", id=ID)
+            genes = others.intersection(model.scales[EXPRESSION].columns)
+        expression = table[genes] if model.scales[EXPRESSION].columns else None
+        patients = model.read(expression, table.filter(clinical), genes_in="columns", id=ID, blocks=blocks)
         if patients.incomplete:
             lacking = sorted({name for names in patients.incomplete.values() for name in names})
             raise CoxbenchError(f"Some rows lack {some(lacking)}: {some(patients.incomplete)}.")

@@ -13,12 +13,16 @@ import pandas as pd
 
 from coxbench.cox.algebra import Floats
 from coxbench.cox.baseline import Baseline
+from coxbench.data.formula import Variable
+from coxbench.data.schema import EXPRESSION
 from coxbench.errors import CoxbenchError
 from coxbench.final.checks.overlap import Bands, Fingerprint, Profiles
 from coxbench.final.checks.scale import ExpressionScale
 from coxbench.final.final_model import FinalModel, Origin, linear_part
+from coxbench.models.clinical.encoding import ClinicalEncoding
+from coxbench.models.clinical.imputation import Imputation
 from coxbench.models.fitted import Linear, RiskModel
-from coxbench.models.preparation import ClinicalEncoding, GeneScaling
+from coxbench.models.preparation import GeneScaling
 from coxbench.writing import check_replaceable, replacing
 
 KIND = "coxbench model"
@@ -55,7 +59,7 @@ def save_model(model: FinalModel, path: str | os.PathLike[str]) -> None:
         "cuts": model.cuts,
         "model": _risk_model_fields(model.risk_model),
         "clinical": model.clinical and _risk_model_fields(model.clinical),
-        "scale": vars(model.scale),
+        "scales": {name: vars(scale) for name, scale in model.scales.items()},
     }
     if fingerprint := model.fingerprint:
         expression = {type(fingerprint.expression).__name__.lower(): vars(fingerprint.expression)}
@@ -72,7 +76,9 @@ def beside(model: Path, suffix: str) -> Path:
 def _identity(model: FinalModel) -> str:
     """Ties a fingerprint to its model, so that one left by another fit is not trusted."""
     linear = linear_part(model.risk_model)
-    return hashlib.sha256(np.concatenate([linear.gamma, linear.beta, model.scale.mean]).tobytes()).hexdigest()
+    return hashlib.sha256(
+        np.concatenate([linear.gamma, linear.beta, model.scales[EXPRESSION].mean]).tobytes()
+    ).hexdigest()
 
 
 def _write(stored: Stored, path: Path, mode: int = 0o666) -> None:
@@ -121,7 +127,7 @@ def load_model(path: str | os.PathLike[str]) -> FinalModel:
         if stored["format"] == 1:
             return replace(model, fingerprint=_inline_fingerprint(stored["fingerprint"], model))
         return replace(model, fingerprint=_local_fingerprint(beside(path, _FINGERPRINT), model))
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise CoxbenchError(f"{path} is damaged: {cause}. Copy it again, or fit the model again.") from None
 
@@ -165,7 +171,8 @@ def _risk_model_fields(model: RiskModel) -> Stored:
         "covariates": {
             # A list, since the order counts and tools that rewrite JSON may sort an object's keys.
             "levels": list(encoding.levels.items()),
-            "knots": encoding.knots,
+            "terms": [list(map(vars, term)) for term in encoding.terms],
+            "imputation": encoding.imputation and vars(encoding.imputation),
             "centre": encoding.centre,
             "scale": encoding.scale,
             "weights": linear.gamma,
@@ -181,9 +188,11 @@ def _risk_model_fields(model: RiskModel) -> Stored:
 
 def _final_model(stored: Stored) -> FinalModel:
     risk_model, origin = _risk_model(stored["model"]), stored["origin"]
-    scale, columns = stored["scale"], len(risk_model.scaling.columns)
+    columns = risk_model.scaling.columns.tolist()
+    scales = {EXPRESSION: stored["scale"] | {"columns": columns}} if stored["format"] == 1 else stored["scales"]
+    if sorted(name for scale in scales.values() for name in scale["columns"]) != sorted(columns):
+        raise ValueError("'scales' has other columns than the model")
     complexity = {name: float(n) if isinstance(n, str) else n for name, n in origin["complexity"].items()}
-    lowest, highest = _numbers(scale, "limits", 2)
     return FinalModel(
         origin=Origin(**origin | {"complexity": complexity}),
         risk_model=risk_model,
@@ -191,18 +200,14 @@ def _final_model(stored: Stored) -> FinalModel:
         recipe=stored["recipe"],
         horizons=_numbers(stored, "horizons").tolist(),
         cuts=_numbers(stored, "cuts").tolist(),
-        scale=ExpressionScale(*_moments(scale, columns), float(scale["usual"]), (lowest, highest)),
+        scales={name: _scale(scales[name]) for name in dict.fromkeys([EXPRESSION, *scales])},
         fingerprint=None,
     )
 
 
 def _risk_model(stored: Stored) -> RiskModel:
-    covariates, genes = stored["covariates"], stored["genes"]
-    levels, columns, names = dict(covariates["levels"]), pd.Index(genes["columns"]), pd.Index(genes["names"])
-    terms = sum(1 if factor is None else len(factor) - 1 for factor in levels.values())
-    knots = {name: _numbers(covariates["knots"], name) for name in levels if name in covariates.get("knots", ())}
-    centre, scale, gamma = _terms(covariates, terms + sum(len(found[2:]) for found in knots.values()))
-    encoding = ClinicalEncoding(levels, centre, scale, knots)
+    (encoding, gamma), genes = _encoding(stored["covariates"]), stored["genes"]
+    columns, names = pd.Index(genes["columns"]), pd.Index(genes["names"])
     probes = _numbers(genes, "probes", len(names)).astype(np.intp)
     if probes.sum() != len(columns):
         raise ValueError("'probes' does not add up to the columns")
@@ -225,8 +230,24 @@ def _terms(stored: Stored, count: int) -> list[Floats]:
     return [centre, scale, weights]
 
 
-def _moments(stored: Stored, count: int) -> tuple[Floats, Floats]:
-    return _numbers(stored, "mean", count), _numbers(stored, "deviation", count)
+def _encoding(stored: Stored) -> tuple[ClinicalEncoding, Floats]:
+    """In format 1, each covariate is a term by itself."""
+    levels, imputation = dict(stored["levels"]), None
+    terms = [tuple(Variable(**variable) for variable in term) for term in stored.get("terms", ())]
+    if given := stored.get("imputation"):
+        size = sum(len(factor or [1]) for factor in levels.values())
+        covariance, limits = (np.array(given[name], float) for name in ("covariance", "limits"))
+        imputation = Imputation(_numbers(given, "mean", size), covariance.reshape(size, size), limits.reshape(2, size))
+        np.linalg.cholesky(imputation.covariance)
+    bare = ClinicalEncoding(levels, terms or [(Variable.of(name),) for name in levels], imputation, *np.zeros((2, 0)))
+    centre, scale, gamma = _terms(stored, len(bare.names))
+    return replace(bare, centre=centre, scale=scale), gamma
+
+
+def _scale(stored: Stored) -> ExpressionScale:
+    mean, deviation = (_numbers(stored, name, len(stored["columns"])) for name in ("mean", "deviation"))
+    lowest, highest = _numbers(stored, "limits", 2)
+    return ExpressionScale(stored["columns"], mean, deviation, float(stored["usual"]), (lowest, highest))
 
 
 def _numbers(stored: Stored, name: str, count: int | None = None) -> Floats:

@@ -172,9 +172,9 @@ def _training_patients(model: FinalModel, X: pd.DataFrame, y: Outcome) -> np.nda
     origin, fingerprint = model.origin, model.fingerprint
     is_alike = (len(y), y["event"].sum()) == (origin.patients, origin.events)
     if fingerprint is None:
-        has_same_means = len(model.features) and np.allclose(
-            mean_and_deviation(values_of(X, model.features))[0], model.scale.mean, atol=1e-3
-        )
+        scale = max(model.scales.values(), key=lambda scale: len(scale.columns))
+        means = mean_and_deviation(values_of(X, scale.columns))[0]
+        has_same_means = len(means) and np.allclose(means, scale.mean, atol=1e-3)
         if is_alike and (has_same_means or 0.99 < y["time"].max() / origin.follow_up <= 1):
             raise CoxbenchError(f"This is {origin.cohort}, which the model was fitted on. {_NOT_A_VALIDATION}")
         log.warning(
@@ -210,7 +210,7 @@ def _with_renamed_genes(model: FinalModel, X: pd.DataFrame, cohort: Cohort) -> p
     if not (absent := ~scaling.columns.isin(X.columns)).any():
         return X
     # With a map, an unmapped probe is no gene, though its number may look like an Entrez id.
-    measured = pd.Series(cohort.gene_map or dict(zip(cohort.genes, cohort.genes, strict=True)))
+    measured = pd.Series(cohort.gene_map or {name: name for name in cohort.schema.expression}, dtype=object)
     measured = measured[measured.index.isin(X.columns)]
     probes_of = measured.groupby(np.array(gene_keys(measured.tolist()))).groups
     genes = np.repeat(gene_keys(scaling.names.tolist()), scaling.probes)

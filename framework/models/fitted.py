@@ -8,7 +8,8 @@ import pandas as pd
 
 from coxbench.cox.algebra import Floats
 from coxbench.cox.baseline import Baseline
-from coxbench.models.preparation import ClinicalEncoding, GeneScaling
+from coxbench.models.clinical.encoding import ClinicalEncoding
+from coxbench.models.preparation import GeneScaling
 
 
 class Predictor(Protocol):

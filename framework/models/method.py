@@ -19,12 +19,13 @@ from coxbench.cox.baseline import Baseline
 from coxbench.cox.genes import Genes
 from coxbench.cox.risk_sets import TIES
 from coxbench.data.outcome import as_outcome, strata_of
-from coxbench.data.schema import FILTER, Reminder, Schema, schema_with
+from coxbench.data.schema import ASSAYS, FILTER, FORMULA, Reminder, Schema, schema_with
 from coxbench.errors import CoxbenchError, Declined, some, suggest
 from coxbench.metrics import score
+from coxbench.models.clinical.encoding import ClinicalEncoding
 from coxbench.models.fitted import Learned, Linear, RiskModel, coefficients
 from coxbench.models.parameters import COVARIATES, DEFAULT_CLIP, changed_parameters, check_switches, parameters
-from coxbench.models.preparation import ClinicalEncoding, GeneScaling, as_table
+from coxbench.models.preparation import GeneScaling, as_table
 from coxbench.models.sharing import shared
 from coxbench.models.training import Training
 from coxbench.models.traits import Traits
@@ -57,6 +58,8 @@ class Method(BaseEstimator):
         By default `combined` if there are clinical columns.
     curved : list of str, optional
         Numeric covariates to enter as natural splines, with four knots at the training patients' quantiles.
+    blocks : list of str, optional
+        The omics blocks to use, by default all. The genes of no further block are "expression".
     clip : float, default: 0.025
         Winsorise each gene at this quantile of the training patients, and at 1 − clip. 0 turns it off.
     standardize : bool, default: True
@@ -85,6 +88,7 @@ class Method(BaseEstimator):
     clinical: Sequence[Any] | None = None
     covariates: str | None = None
     curved: Sequence[Any] | None = None
+    blocks: Sequence[str] | None = None
     clip: float = DEFAULT_CLIP
     standardize: bool = True
     ties: str = "breslow"
@@ -154,25 +158,46 @@ class Method(BaseEstimator):
             raise CoxbenchError(f"A Cox model needs at least 2 events, and the {len(outcome)} patients have fewer.")
         with_genes, curved = covariates != "clinical", () if covariates == "genomic" else self.curved_in(schema)
         gene_map, low = (probes and probes(schema), schema.low_expression) if with_genes else (None, None)
+        columns = schema.genes[:0] if not with_genes else schema.expression if probes else self.features(schema)
+        clip, levels = self.clip * (not self.scores), {} if covariates == "genomic" else schema.covariates
 
         def scale_genes() -> tuple[GeneScaling, Genes]:
-            columns = schema.genes if with_genes else schema.genes[:0]
-            scaling, values = GeneScaling.learn(table, columns, self.standardize, self.clip, gene_map, low)
+            scaling, values = GeneScaling.learn(table, columns, self.standardize, clip, gene_map, low, schema.blocks)
             if with_genes and not len(values):
                 raise CoxbenchError("X has no genes, or none that the gene map names. Use the method 'clinical'.")
             return scaling, Genes(values)
 
         def encode() -> Prepared:
-            encoding, z = ClinicalEncoding.learn(table, {} if covariates == "genomic" else schema.covariates, curved)
-            clinical = z, encoding.names, list(encoding.rows.values())
-            return Prepared(
-                encoding, scaling, Training(*clinical, genes, scaling.names, scaling.scale, outcome, self.ties)
-            )
+            encoding, z = ClinicalEncoding.learn(table, levels, schema.formula, curved, schema.impute)
+            clinical, genomic = (z, encoding.names, encoding.rows), (genes, scaling.names, scaling.scale)
+            return Prepared(encoding, scaling, Training(*clinical, *genomic, outcome, self.ties, schema))
 
         mapping = None if gene_map is None else frozenset(gene_map.items())
-        settings = tuple(schema.covariates), with_genes, self.standardize, self.clip, mapping, low and low[:2]
+        chosen = None if columns is schema.genes else tuple(columns.tolist())
+        settings = tuple(schema.covariates), chosen, self.standardize, clip, mapping, low and low[:2]
         scaling, genes = shared(scale_genes, (X,), settings)
         return shared(encode, (genes, y), (covariates, self.ties, curved))
+
+    def features(self, schema: Schema) -> pd.Index:
+        """The columns that it learns from, beside the covariates."""
+        if self.blocks is None:
+            return schema.genes
+        return schema.genes[:0].append(list(schema.chosen_blocks(self.blocks).values()))
+
+    @property
+    def scores(self) -> tuple[str, ...]:
+        """The columns of precomputed scores that are its features, unclipped, even if they are covariates to others."""
+        return ()
+
+    def with_files_read(self) -> Self:
+        """For a study, in which a file that a setting names must count by its content, and travel to the workers."""
+        return self
+
+    def match(self, schema: Schema) -> str:
+        """A line on how its settings match a cohort's columns, if one is worth showing. Raises where they do not."""
+        if not len(self.features(schema)):
+            raise CoxbenchError("The cohort has no genes. Give dataset.expression, or choose method=clinical.")
+        return ""
 
     def schema_of(self, table: pd.DataFrame) -> Schema:
         """The roles of these columns. Raises where they come from a cohort whose roles have been lost."""
@@ -181,15 +206,17 @@ class Method(BaseEstimator):
         named = [self.clinical] if isinstance(self.clinical, str) else self.clinical
         if named is None:
             named = [name for name in known if like and (name in table.columns or self.covariates != "genomic")]
-        schema = Schema.of(table, named, like)
-        if self.traits.uses_genes and self.covariates != "clinical":
+        schema = Schema.of(table, [name for name in named if name not in self.scores], like)
+        if like is None and self.covariates != "genomic":
+            reminder.refuse_without(FORMULA)
+        if self.traits.uses_genes and self.covariates != "clinical" and not self.scores:
             if unnamed := [name for name in known if name not in schema.covariates and name in table.columns]:
                 raise CoxbenchError(
                     f"{some(unnamed)} would be taken for genes. Pass schema=cohort.schema, "
                     "with covariates='genomic' for a model without them."
                 )
             if like is None:
-                reminder.refuse_without(FILTER)
+                reminder.refuse_without(FILTER, ASSAYS)
         return schema
 
     def _covariates(self, schema: Schema) -> str:

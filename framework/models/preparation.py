@@ -1,8 +1,7 @@
-"""From a table to the arrays that a model sees: encode, winsorise, impute, collapse probes and scale."""
+"""From a table to the genes that a model sees: winsorise, impute, collapse probes and scale."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import accumulate, pairwise, starmap
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,10 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from coxbench.cox.algebra import Floats, Indices, interpolate, kernel
-from coxbench.cox.splines import curve_terms, knots_of
-from coxbench.data.schema import Levels, LowExpression
+from coxbench.data.schema import LowExpression
 from coxbench.errors import CoxbenchError, some
 
+_CALLS = (-2, -1, 0, 1, 2)
 _SORTED_AT_ONCE = 100_000  # values, so that they stay in the processor's cache
 
 
@@ -28,83 +27,12 @@ def as_table(X: Any) -> pd.DataFrame:
     return X
 
 
-def _require(table: pd.DataFrame, columns: Sequence[Any], what: str) -> Indices:
+def require_columns(table: pd.DataFrame, columns: Sequence[Any], what: str) -> Indices:
     positions = table.columns.get_indexer(columns)
     if (positions < 0).any():
         absent = pd.Index(columns)[positions < 0]
         raise CoxbenchError(f"The data lacks {len(absent):,} of the model's {len(columns):,} {what}: {some(absent)}.")
     return positions
-
-
-@dataclass(frozen=True)
-class ClinicalEncoding:
-    """Numbers stay as they are. A factor gets an indicator for each level after its first. All are standardised.
-
-    knots: of the numbers that are natural splines. Their further terms, such as `age'`, come after all others.
-    """
-
-    levels: Mapping[Any, Sequence[str] | None]  # by column; None for a number
-    centre: Floats
-    scale: Floats
-    knots: Mapping[Any, Floats] = field(default_factory=dict)
-
-    @classmethod
-    def learn(
-        cls, table: pd.DataFrame, levels: Mapping[Any, Levels], curved: Sequence[Any] = ()
-    ) -> tuple["ClinicalEncoding", Floats]:
-        knots = {name: knots_of(_encode(table, {name: None}, {})[0]) for name in levels if name in curved}
-        z = _encode(table, levels, knots)
-        return cls(levels, *_centre_and_scale(z, True), knots), z
-
-    @property
-    def names(self) -> list[Any]:
-        names: list[Any] = []
-        for column, levels in self.levels.items():
-            names += [column] if levels is None else [f"{column}={level}" for level in levels[1:]]
-        return names + self._bends
-
-    @property
-    def _bends(self) -> list[str]:
-        return [str(name) + "'" * marks for name, knots in self.knots.items() for marks in range(1, len(knots) - 1)]
-
-    @property
-    def rows(self) -> dict[Any, range]:
-        """Each covariate's rows among the encoded variables, and each further term's of a spline."""
-        sizes = {name: 1 if levels is None else len(levels) - 1 for name, levels in self.levels.items()}
-        sizes |= dict.fromkeys(self._bends, 1)
-        return dict(zip(sizes, starmap(range, pairwise(accumulate(sizes.values(), initial=0))), strict=True))
-
-    def apply(self, table: pd.DataFrame) -> Floats:
-        _require(table, list(self.levels), "clinical covariates")
-        return (_encode(table, self.levels, self.knots) - self.centre[:, None]) / self.scale[:, None]
-
-
-def _encode(
-    table: pd.DataFrame, levels_by_column: Mapping[Any, Sequence[str] | None], knots: Mapping[Any, Floats]
-) -> Floats:
-    bends: list[Floats] = []
-    variables: list[Any] = []
-    for column, levels in levels_by_column.items():
-        given = table[column]
-        values = given if levels is not None else pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan)
-        lacking = given.isna().to_numpy() if levels is not None else ~np.isfinite(values)
-        if lacking.any():
-            raise CoxbenchError(
-                f"The covariate {column!r} has no {'number' if levels is None else 'value'} for the patients "
-                f"{some(table.index[lacking])}. Fill it in, or leave them out."
-            )
-        if levels is None:
-            variables.append(values)
-            bends += list(curve_terms(values, knots[column])) if column in knots else []
-            continue
-        text = np.asarray(given, dtype=object).astype(str)
-        if unseen := sorted(set(text) - set(levels)):
-            raise CoxbenchError(
-                f"The covariate {column!r} has the level {some(unseen)}, which the model has not seen. "
-                f"It knows {some(levels, 12)}."
-            )
-        variables += [text == level for level in levels[1:]]
-    return np.array(variables + bends, dtype=float).reshape(len(variables + bends), len(table))
 
 
 @dataclass(frozen=True)
@@ -129,7 +57,9 @@ class GeneScaling:
         clip: float,
         gene_map: Mapping[Any, str] | None = None,
         low_expression: LowExpression | None = None,
+        blocks: Mapping[str, pd.Index] | None = None,
     ) -> tuple["GeneScaling", Floats]:
+        """Of the further `blocks`, one of calls is not clipped and has one scale, so that a rare call stays small."""
         if low_expression:
             is_expressed = (_read_genes(table, columns) >= low_expression.level).mean(axis=1) >= low_expression.share
             columns = columns[is_expressed | ~columns.isin(low_expression.genes)]
@@ -141,10 +71,18 @@ class GeneScaling:
             probes = np.bincount(codes)
         values = _read_genes(table, columns)
         low, high = _percentiles(values, clip)
+        calls = [rows for block in (blocks or {}).values() if are_calls(values[rows := columns.isin(block)])]
+        for rows in calls:
+            low[rows], high[rows] = -np.inf, np.inf
         fill = _means(values, low, high)
         _clip_and_fill(values, low, high, fill)
         values = _collapse(values, probes)
-        return cls(columns, low, high, fill, probes, names, *_centre_and_scale(values, standardize)), values
+        centre, scale = centre_and_scale(values, standardize)
+        for rows in calls if standardize else ():
+            values[rows] *= scale[rows, None]
+            scale[rows] = values[rows].std() or 1.0
+            values[rows] /= scale[rows, None]
+        return cls(columns, low, high, fill, probes, names, centre, scale), values
 
     def apply(self, table: pd.DataFrame) -> Floats:
         values = _read_genes(table, self.columns)
@@ -170,7 +108,7 @@ def _read_genes(table: pd.DataFrame, columns: pd.Index) -> Floats:
     if start >= 0 and table.columns[start:].equals(columns):  # the usual layout needs no look-up and no second copy
         genes = table.iloc[:, start:]
     else:
-        genes = table.iloc[:, _require(table, columns, "genes")]
+        genes = table.iloc[:, require_columns(table, columns, "genes")]
     if not all(map(is_numeric_dtype, set(genes.dtypes.to_numpy()))):
         genes = genes.infer_objects()
         if text := [name for name, dtype in genes.dtypes.items() if not is_numeric_dtype(dtype)]:
@@ -183,6 +121,11 @@ def _read_genes(table: pd.DataFrame, columns: pd.Index) -> Floats:
         if np.isinf(values[row]).any():
             raise CoxbenchError(f"The gene {columns[row]!r} has an infinite value. Was it the log of zero?")
     return values
+
+
+def are_calls(values: Floats) -> bool:
+    """Such as a mutation's 0 and 1, or a copy number's −2 to 2."""
+    return bool(values.size and (np.isin(values, _CALLS) | np.isnan(values)).all())
 
 
 def _percentiles(values: Floats, share: float) -> tuple[Floats, Floats]:
@@ -226,7 +169,7 @@ def _collapse(values: Floats, probes: Indices) -> Floats:
 
 def standardise(values: Floats) -> Floats:
     """Standardise each row in place, and return the scales."""
-    return _centre_and_scale(values, True)[1]
+    return centre_and_scale(values, True)[1]
 
 
 @kernel
@@ -244,7 +187,7 @@ def _means(values: Floats, low: Floats, high: Floats) -> Floats:
 
 
 @kernel
-def _centre_and_scale(values: Floats, standardize: bool) -> tuple[Floats, Floats]:
+def centre_and_scale(values: Floats, standardize: bool) -> tuple[Floats, Floats]:
     """In place, with the 1/n standard deviation. A row that is constant up to rounding becomes zeros."""
     count, patients = values.shape
     centre, scale = np.empty(count), np.ones(count)

@@ -1,7 +1,7 @@
 """A prepared training set, which hands out its folds."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,9 @@ from coxbench.cox.fold import Fold
 from coxbench.cox.genes import Genes
 from coxbench.cox.risk_sets import RiskSets, risk_sets
 from coxbench.data.outcome import Outcome, groups_of, strata_of
+from coxbench.data.schema import EXPRESSION, Schema
 from coxbench.errors import CoxbenchError
+from coxbench.models.clinical.encoding import TermRows
 from coxbench.models.folds import IndexPair, stratified_folds
 
 
@@ -22,26 +24,42 @@ from coxbench.models.folds import IndexPair, stratified_folds
 class Training:
     """What a method learns from. Variables are in rows, and patients in columns.
 
-    z, z_names, covariates: the standardised clinical variables, their names, and the rows of each covariate.
+    z, z_names, terms: the standardised clinical variables, their names, and the rows of each term.
     genes, gene_names, gene_scales: the scaled genes, their names, and what each was divided by.
+    schema: the roles of the columns that they came from.
     rebuild: where the genes have seen the outcome, as supergenes have, builds them anew from a fold's rows.
         So methods reach genes through `whole` and `fold(rows)`.
     """
 
     z: Floats
     z_names: list[Any]
-    covariates: list[range]
+    terms: list[TermRows]
     genes: Genes
     gene_names: pd.Index
     gene_scales: Floats
     y: Outcome
     ties: str
+    schema: Schema
     rebuild: Callable[[Indices], Genes] | None = None
 
     def __post_init__(self) -> None:
         self.events, strata = int(self.y["event"].sum()), strata_of(self.y)
         self._strata = None if strata is None else np.unique(strata, return_inverse=True)[1]
         self._folds: dict[bytes, Fold] = {}
+
+    @cached_property
+    def blocks(self) -> dict[str, Indices]:
+        """The genes of each omics block that has any."""
+        further = {name: self.gene_names.isin(columns) for name, columns in self.schema.blocks.items()}
+        masks = {EXPRESSION: ~np.any([np.zeros(self.genes.count, bool), *further.values()], axis=0), **further}
+        return {name: np.flatnonzero(mask) for name, mask in masks.items() if mask.any()}
+
+    def of_blocks(self, factors: Mapping[str, float]) -> tuple["Training", Indices]:
+        """With only these blocks, each under its own penalty factor, and the positions of their genes."""
+        kept = np.concatenate([self.blocks[name] for name in factors])
+        each = np.repeat(list(factors.values()), [len(self.blocks[name]) for name in factors])
+        genes = Genes(self.genes.values[kept], each if (each != 1).any() else None)
+        return replace(self, genes=genes, gene_names=self.gene_names[kept], gene_scales=self.gene_scales[kept]), kept
 
     def risk_sets(self, rows: Indices | None = None, ties: str | None = None) -> RiskSets:
         return risk_sets(self.y["time"], self.y["event"], self._strata, ties or self.ties, rows)

@@ -13,6 +13,7 @@ class Traits:
     uses_genes: false for a model of the covariates alone.
     shrinks_clinical: its baseline without genes is then itself, and not the plain Cox model.
     own_folds: a study does not hand it the folds that the other methods share.
+    by_block: a path method with one penalty, whose solver takes the genes' factors. Each block then gets its own.
     linear: it ends as one weight a gene, and so can be saved.
     pathways: it learns on supergenes.
     ablations: the settings that switch a part of a pathway model off.
@@ -22,6 +23,7 @@ class Traits:
     uses_genes: bool = True
     shrinks_clinical: bool = False
     own_folds: bool = False
+    by_block: bool = False
     linear: bool = True
     pathways: bool = False
     ablations: Mapping[str, object] = field(default_factory=dict)

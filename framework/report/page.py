@@ -27,7 +27,7 @@ from coxbench.study.store.results import Study
 Maker = Callable[[View], Iterator[Exhibit]]
 
 _OF_RESULTS: dict[str, list[Maker]] = {
-    "The genes": [gene_value.information, gene_value.discoveries, gene_value.gain],
+    "The genes": [gene_value.information, gene_value.discoveries, gene_value.gain, gene_value.blocks],
     "Accuracy": [accuracy.deviance, accuracy.differences, accuracy.metrics, accuracy.cost],
     "Over time": [curves.auc_over_time, curves.roc, curves.calibration],
     "Pathways": [pathways.contrasts, pathways.refit_tables, pathways.leading_sets, choices.pathway_stability],

@@ -14,7 +14,7 @@ from coxbench.study.store.records import CohortRecord
 
 log = logging.getLogger("coxbench")
 
-_CODE = ("evidence", "models/preparation.py", "data/gene_sets", "data/schema.py")
+_CODE = ("evidence", "models/preparation.py", "models/clinical", "data/formula.py", "data/gene_sets", "data/schema.py")
 
 
 def attach_tests(plans: Sequence[Plan], stored: Sequence[CohortRecord], force: bool = False) -> None:

@@ -9,13 +9,12 @@ from sklearn.base import clone
 
 from coxbench import registry
 from coxbench.data.cohort import Cohort
-from coxbench.data.gene_sets.collections import load_gene_sets
 from coxbench.errors import CoxbenchError, suggest
 from coxbench.models.factory import as_method, make_method
 from coxbench.models.method import Method
 from coxbench.models.parameters import COVARIATES, STEP_OPTIONS
 from coxbench.models.pathways.pathway_model import PathwayModel
-from coxbench.study import PLAIN_COX
+from coxbench.study import DEFAULT_METHOD, PLAIN_COX
 from coxbench.study.keys import brief, describe, digest
 
 
@@ -72,10 +71,15 @@ class PlannedModel:
 
 
 def build_model(request: Request, cohort: Cohort) -> PlannedModel:
+    if request.method == DEFAULT_METHOD and not len(cohort.genes) and cohort.clinical and not request.covariates:
+        request = replace(request, method=PLAIN_COX)  # nothing is left of it but the clinical model
     name, method, step = _unwrapped(request)
     covariates = _covariates(method.on_genes, request.covariates, cohort)
     named = method.on_genes.clinical
     named = [named] if isinstance(named, str) else named
+    if set(method.on_genes.scores) & set(cohort.clinical):
+        named = [name for name in named or cohort.clinical if name not in method.on_genes.scores]
+        covariates = covariates if named else "genomic"
     # Columns of its own choice must be the baseline's too, or their gain would be credited to the genes.
     own = {} if named is None or set(named) == set(cohort.clinical) else {"clinical": list(named)}
     clinical = own.get("clinical", list(cohort.clinical))
@@ -86,11 +90,11 @@ def build_model(request: Request, cohort: Cohort) -> PlannedModel:
         estimator.set_params(curved=None)
     elif not own:
         estimator.on_genes.curved_in(cohort.schema)
+    if estimator.blocks is not None:  # a sweep fits its baseline once, and one subset has one name
+        estimator.set_params(blocks=None if covariates == "clinical" else _block_names(estimator.blocks, cohort))
     estimator.check_settings()
     settings = describe(_settings(request, estimator) | own, code=False)
-    if estimator.traits.pathways:
-        # From here on the sets count by their content, and travel to the workers.
-        estimator.set_params(gene_sets=load_gene_sets(estimator.gene_sets))
+    estimator = estimator.with_files_read()
     return PlannedModel(
         id=digest([name, covariates, describe(clinical), settings]),
         request=request,
@@ -106,11 +110,16 @@ def build_model(request: Request, cohort: Cohort) -> PlannedModel:
     )
 
 
-def match_gene_sets(estimators: Iterable[Method], cohort: Cohort) -> None:
-    """Says how well each collection of gene sets matches. Raises where one does not suit the cohort."""
-    for gene_sets, estimator in {one.gene_sets: one for one in estimators if one.traits.pathways}.items():
-        genes = clone(estimator).set_params(schema=cohort.schema).prepare(cohort.X, cohort.y).scaling.names
-        logging.getLogger("coxbench").info("%s: %s", cohort.name, gene_sets.match(genes).summary)
+def show_matches(models: Iterable[PlannedModel], cohort: Cohort) -> None:
+    """Says how well gene sets and signatures match. Raises where a model does not suit the cohort."""
+    with_genes = {model.id: model.estimator for model in models if model.covariates != "clinical"}
+    for line in filter(None, dict.fromkeys(estimator.match(cohort.schema) for estimator in with_genes.values())):
+        logging.getLogger("coxbench").info("%s: %s", cohort.name, line)
+
+
+def _block_names(blocks: Any, cohort: Cohort) -> list[str] | None:
+    chosen = list(cohort.schema.chosen_blocks(blocks))
+    return None if chosen == list(cohort.schema.chosen_blocks()) else chosen
 
 
 def _unwrapped(request: Request) -> tuple[str, Method, Mapping[str, Any] | None]:

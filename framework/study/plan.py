@@ -3,10 +3,11 @@
 import logging
 import platform
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib import metadata
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,9 @@ from coxbench.data.cohort import Cohort
 from coxbench.data.provenance import Source, file_named
 from coxbench.errors import CoxbenchError
 from coxbench.metrics import Scorer
+from coxbench.study import DEFAULT_METHOD
 from coxbench.study.keys import describe, digest, fitting_code, forget_code
-from coxbench.study.model_request import NoCovariates, PlannedModel, Request, build_model, match_gene_sets
+from coxbench.study.model_request import NoCovariates, PlannedModel, Request, build_model, show_matches
 from coxbench.study.scoring import Scoring
 from coxbench.study.splits import Design, choose_design, name_constant_covariates
 from coxbench.study.store.freshness import file_digest
@@ -26,7 +28,6 @@ from coxbench.study.store.records import WHOLE_COHORT, CohortRecord, ModelRecord
 
 log = logging.getLogger("coxbench")
 
-_GENE_SETS = ("pathways", "gene_sets")  # the settings that may name their file
 _LIBRARIES = ("coxbench", "numpy", "scipy", "pandas", "numba", "scikit-learn", "scikit-survival", "optuna")
 
 
@@ -76,10 +77,7 @@ class Plan:
 
     def add(self, model: PlannedModel, job: Job) -> ModelRecord:
         """Adds it once, however often it is asked for, unless under a second label of the user's own."""
-        files = {
-            path: file_digest(path)
-            for path in filter(None, (file_named(model.settings.get(name)) for name in _GENE_SETS))
-        }
+        files = {path: file_digest(path) for path in filter(None, map(file_named, model.settings.values()))}
         record = ModelRecord(
             id=model.id,
             key=digest([self._common_key, describe(model.estimator)]),
@@ -150,10 +148,33 @@ def plan_cohort(cohort: Cohort, jobs: Sequence[Job]) -> list[Plan]:
         raise skipped[0] if skipped else CoxbenchError("A study needs at least one method.")
     if skipped:
         log.info("%s has no clinical covariates, so the models that need them are skipped.", cohort.name)
-    match_gene_sets([model.estimator for _, model, _ in asked], cohort)
+    show_matches([model for _, model, _ in asked], cohort)
+    for plan in plans.values():
+        asked += [
+            (plan, *less) for less in _less_each_block([found[1:] for found in asked if found[0] is plan], cohort)
+        ]
     for plan, model, job in asked + [(plan, model.baseline, job) for plan, model, job in asked if model.baseline]:
         plan.add(model, job)
     return [plan for plan in plans.values() if plan.models]
+
+
+def _less_each_block(asked: list[tuple[PlannedModel, Job]], cohort: Cohort) -> Iterator[tuple[PlannedModel, Job]]:
+    """The leading model without each block in turn, which shows what that block adds. A user's own subsets stand."""
+    blocks = list(cohort.schema.chosen_blocks())
+    if len(blocks) < 2 or any("blocks" in model.settings for model, _ in asked):
+        return
+    on_all = [
+        (model, job)
+        for model, job in asked
+        if model.covariates != "clinical"
+        and not model.estimator.traits.pathways
+        and model.estimator.features(cohort.schema) is cohort.genes
+    ]
+    on_all.sort(key=lambda pair: (pair[1].protocol.primary or DEFAULT_METHOD) not in (pair[0].label, pair[0].method))
+    for (model, job), block in product(on_all[:1], blocks):
+        parameters = {**model.request.parameters, "blocks": [name for name in blocks if name != block]}
+        shows = model.request.label_shows | {"blocks"}
+        yield build_model(replace(model.request, parameters=parameters, label_shows=shows, whole=False), cohort), job
 
 
 def make_plan(cohort: Cohort, protocol: Protocol, *others: Protocol) -> Plan:
@@ -193,6 +214,8 @@ def make_plan(cohort: Cohort, protocol: Protocol, *others: Protocol) -> Plan:
         outcome={name: cohort.y[name].tolist() for name in cohort.y.dtype.names or ()},
         genes=len(cohort.genes),
         clinical=dict(cohort.recipe["covariates"]),
+        blocks={name: len(columns) for name, columns in cohort.schema.chosen_blocks().items() if cohort.blocks},
+        formula=cohort.formula or "",
         time_unit=cohort.time_unit,
         notes=list(cohort.notes),
         horizons=sorted({time for scorer in scorers for time in scorer.horizons}),

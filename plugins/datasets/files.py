@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from coxbench import Cohort
-from coxbench.extend import Choices, File, Names, Recipe, read_table, read_tables
+from coxbench.extend import Choices, File, Names, Recipe, block_tables, read_table, read_tables
 
 
 def files(
@@ -14,6 +14,10 @@ def files(
     time: Names | None = None,
     event: str | None = None,
     covariates: Names = (),
+    formula: str | None = None,
+    impute: bool | None = None,
+    scores: Names = (),
+    blocks: Mapping[str, File] | None = None,
     gene_map: File | None = None,
     name: str | None = None,
     id: str | None = None,
@@ -27,7 +31,7 @@ def files(
     missing: Names | Mapping[str, object] = (),
     not_missing: Names = (),
     decimal: str | None = None,
-    transform: str | None = None,
+    transform: str | Mapping[str, str] | None = None,
     min_cpm: float = Choices.min_cpm,
     min_share: float = Choices.min_share,
     strata: Names | None = None,
@@ -44,9 +48,11 @@ def files(
     options = dict(locals())
     for not_a_choice in ("expression", "clinical", "gene_map", "name"):
         del options[not_a_choice]
+    tables = read_tables(expression, clinical, choices := Choices.of(options))
+    options["blocks"] = block_tables(choices)
     return Cohort.from_frames(
-        *read_tables(expression, clinical, Choices.of(options)),
+        *tables,
         gene_map=read_table(gene_map).frame if gene_map else None,
-        name=str(name or Path(str(expression).removesuffix(".gz")).stem),
+        name=str(name or Path(str(expression or clinical).removesuffix(".gz")).stem),
         **options,
     )

@@ -6,6 +6,8 @@ from coxbench import Cohort
 from coxbench.plugins.datasets.survset import survset
 
 
-def gse1992(*, covariates: Sequence[str] = ("age", "er_positive", "node_status", "grade", "size")) -> Cohort:
+def gse1992(
+    *, covariates: Sequence[str] = ("age", "er_positive", "node_status", "grade", "size"), impute: bool = False
+) -> Cohort:
     """Breast cancer, relapse-free survival: 15,528 genes by symbol (Hu 2006). Needs no download."""
-    return survset(name="gse1992", covariates=covariates)
+    return survset(name="gse1992", covariates=covariates, impute=impute)

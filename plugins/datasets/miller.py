@@ -17,7 +17,7 @@ SHORT_NAMES = {
 REFERENCES = {"pgr": "PgR-", "er": "ER-", "node": "LN-", "p53": "p53-"}
 
 
-def miller(*, covariates: Sequence[str] = ("age", "size", "pgr")) -> Cohort:
+def miller(*, covariates: Sequence[str] = ("age", "size", "pgr"), impute: bool = False) -> Cohort:
     """Breast cancer, disease-specific survival: 236 patients, 22,283 probes (Miller 2005, GSE3494)."""
     return geo_cohort(
         "GSE3494",
@@ -28,6 +28,7 @@ def miller(*, covariates: Sequence[str] = ("age", "size", "pgr")) -> Cohort:
         event_value=1,
         time_unit="years",
         covariates=covariates,
+        impute=impute,
         categorical={name: level for name, level in REFERENCES.items() if name in listed(covariates)},
         short_names=SHORT_NAMES,
     )

@@ -6,7 +6,7 @@ from coxbench import Cohort, CoxbenchError
 from coxbench.extend import EXPRESSION_SETS, published_cohort, read_survset, time_factor
 
 
-def survset(*, name: str | None = None, covariates: Sequence[str] | None = None) -> Cohort:
+def survset(*, name: str | None = None, covariates: Sequence[str] | None = None, impute: bool = False) -> Cohort:
     """A data set of the SurvSet package, by `name`. Needs no download."""
     if name is None:
         raise CoxbenchError(f"Choose a set with dataset.name=. These have genes: {', '.join(EXPRESSION_SETS)}.")
@@ -24,6 +24,7 @@ def survset(*, name: str | None = None, covariates: Sequence[str] | None = None)
         outcome["event"],
         outcome["time"] / time_factor("years", unit or "years"),
         covariates=covariates,
+        impute=impute,
         time_unit="years" if unit else None,
         group=None if patient.is_unique else patient,
     )

@@ -7,7 +7,7 @@ from coxbench import Cohort, make_outcome
 from coxbench.extend import geo_cohort
 
 
-def wang(*, covariates: Sequence[str] = ("er",)) -> Cohort:
+def wang(*, covariates: Sequence[str] = ("er",), impute: bool = False) -> Cohort:
     """Breast cancer, time to relapse: 286 patients, 22,283 probes (Wang 2005, GSE2034)."""
     # The series matrix lists only relapses to bone. All relapses are in the series' own table.
     cohort = geo_cohort(
@@ -16,6 +16,7 @@ def wang(*, covariates: Sequence[str] = ("er",)) -> Cohort:
         time="time to relapse or last follow-up (months)",
         event="relapse (1=True)",
         covariates=covariates,
+        impute=impute,
         short_names={"er": "ER Status"},
         transform="log2",
     )

@@ -33,6 +33,7 @@ _METHODS = {
         "boosting:Boosting",
         "scikit-survival's gradient-boosted trees, on the covariates and the best screened genes.",
     ),
+    "signature": ("signature:Signature", "Cox regression on the covariates and one given score."),
     "bayes_ridge": (
         "bayes_ridge:BayesRidge",
         "Averages linear Cox models by their marginal likelihood, and shrinks the clinical effects too.",

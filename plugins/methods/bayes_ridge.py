@@ -34,7 +34,7 @@ class BayesRidge(Method):
     traits = Traits(shrinks_clinical=True)
 
     def learn(self, training: Training) -> Learned:
-        clinical, whole = ClinicalPrior(training.z, training.covariates), training.whole
+        clinical, whole = ClinicalPrior(training.z, training.terms), training.whole
         fit = average(whole.sets, clinical, training.genes, training.gene_scales)
         members = pd.DataFrame(fit.members)
         members["probability"] = probability = softmax(members.pop("log_weight").to_numpy())

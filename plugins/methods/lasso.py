@@ -1,6 +1,7 @@
 """The lasso (Tibshirani 1997)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -32,6 +33,7 @@ class Lasso(PathMethod):
     stop_early: bool = True
 
     complexities: ClassVar[dict[str, Kind]] = {"penalty": Kind.PENALTY}
+    traits = replace(PathMethod.traits, by_block=True)
 
     def axes(self, training: Training) -> list[Axis]:
         largest = max(largest_penalty(training.whole), 1e-12)

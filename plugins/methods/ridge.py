@@ -1,6 +1,7 @@
 """Ridge regression (Verweij and van Houwelingen 1994)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -29,6 +30,7 @@ class Ridge(PathMethod):
     penalty: Amount = None
 
     complexities: ClassVar[dict[str, Kind]] = {"penalty": Kind.PENALTY}
+    traits = replace(PathMethod.traits, by_block=True)
 
     def axes(self, training: Training) -> list[Axis]:
         # At this penalty the genes have about one degree of freedom.

@@ -6,22 +6,24 @@ from pathlib import Path
 
 import pandas as pd
 
-from coxbench.cli.asked_for import DEFAULT_DATASET, check_parameters, requests_of
+from coxbench.cli.asked_for import DEFAULT_DATASET, check_parameters, requests_of, with_scores
 from coxbench.cli.config import compose
 from coxbench.cli.model_files import dataset_of, path_of, protect_inputs, show, with_interval, write_tables
 from coxbench.data.cohort import load_dataset
 from coxbench.errors import CoxbenchError, some
+from coxbench.final.figures import draw_hazard_curves
 from coxbench.final.fitting import FinalFit, fit_model
 from coxbench.final.inspection import CLINICAL, FINAL, GENE_SCORE, PREVALIDATED
 from coxbench.final.serving import log_model
 from coxbench.final.storage import beside, check_model_path, save_model
-from coxbench.writing import check_replaceable
+from coxbench.writing import check_replaceable, write_files
 
 log = logging.getLogger("coxbench")
 
 _TABLES = {  # each with its header, by which an earlier one is known
     "weights": "gene,weight,weight_per_sd,mean(,low,high|,probes)?",
     "hazard_ratios": "fit,term,hazard_ratio,lower,upper,p",
+    "hazard_curves": "fit,covariate,at,value,reference,hazard_ratio,lower,upper",
     "proportional_hazards": "term,chisq,df,p",
     "out_of_fold": "id,fold,risk,gene_score",
     "pathways": "set,description,correlation,weight,size,n_selected,genes,univariate_ranks(,is_cluster)?",
@@ -39,18 +41,25 @@ def main(arguments: list[str]) -> int:
     check_model_path(path)
     for table, header in _TABLES.items():
         check_replaceable(paths[table], rf"{header}\r\n", "model")
+    pictures = [beside(path, f"hazard_curves.{kind}") for kind in ("svg", "png")]
+    for picture in pictures if not paths["hazard_curves"].exists() else ():  # ours come with that table
+        check_replaceable(picture, "(?!)", "model")
     path.parent.mkdir(parents=True, exist_ok=True)  # a bad folder should fail before the fit
     check_parameters([config])
     request, *others = requests_of(config)
     if others:
         raise CoxbenchError("`coxbench fit` saves one model, so give one value of covariates.")
-    cohort = load_dataset(name, **options)
+    cohort = load_dataset(name, **with_scores(name, options, [config]))
     log.info("%s", cohort.describe())
     fit = fit_model(cohort, request, folds=config["folds"], seed=config["seed"])
     save_model(fit.model, path)
     write_tables({file: getattr(fit, table) for table, file in paths.items()})
+    write_tables(dict.fromkeys(pictures))
+    if fit.hazard_curves is not None:
+        write_files(path.parent, draw_hazard_curves(fit.hazard_curves, pictures[0].stem))
     _summarise(fit)
-    print(f"\nSaved {path}, and beside it {some(file.name for file in paths.values() if file.exists())}.")
+    written = [file.name for file in [*paths.values(), *pictures] if file.exists()]
+    print(f"\nSaved {path}, and beside it {some(written, 9)}.")
     print(f"To share the model, send {path.name} alone: {beside(path, 'fingerprint.json').name} holds patients' data.")
     if config["tracking"]["enabled"]:
         uri = _logged(fit, path_of(config, "output"))
@@ -76,8 +85,6 @@ def _summarise(fit: FinalFit) -> None:
         }
         table = pd.concat(columns, axis=1).fillna("").rename(index={GENE_SCORE: f"{GENE_SCORE}, per SD"})
         show("Hazard ratios, with 95% intervals", table.reset_index())
-        if curved := list(fit.model.risk_model.encoding.knots):
-            print(f"  The terms of {some(curved)} make a curve together, and no one of their ratios is the effect.")
         if (ratios.loc[ratios["term"] == GENE_SCORE, "hazard_ratio"] < 1).any():
             print("  A gene score's ratio below 1 is no reversed effect: genes without signal often give one.")
     if genes:

@@ -37,6 +37,4 @@ def main(arguments: list[str]) -> int:
 def _patients(model: FinalModel, name: str, options: dict[str, Any]) -> Patients | Cohort:
     if name != "files":
         return load_dataset(name, **options)
-    if not model.features and not options.get("expression"):
-        options["expression"] = options.pop("clinical", None)
     return read_patients(model.scoring_recipe, model.features, **options)

@@ -16,7 +16,7 @@ def main(arguments: list[str]) -> int:
         run = prepare(configs, command := shlex.join(["coxbench", "run", *arguments]))
         run.begin(configs[0]["force"])
         if line.has_launcher:
-            launch(run, line, command)
+            launch(run, line, command, configs)
     if not line.has_launcher:
         run.fit()
     return finish(run, configs[0])

@@ -1,7 +1,7 @@
 """What is believed of the coefficients before any outcome is seen. docs/bayes-ridge.md gives the reasons."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -42,13 +42,16 @@ class ClinicalPrior:
     Each row of `variances` is one prior, with the log probability in `log_priors`.
     """
 
-    def __init__(self, z: Floats, covariates: Iterable[range]) -> None:
-        """`covariates` gives the rows of `z` that each has: several for a factor's indicators."""
+    def __init__(self, z: Floats, terms: Iterable[tuple[Any, range, bool, bool]]) -> None:
+        """`terms` are a `Training`'s."""
         blocks, shares = [np.zeros((0, 0))], [np.zeros((len(TREND_SHARES), 0))]
-        for rows in filter(None, covariates):
-            is_factor = len(rows) > 1
-            blocks.append(_factor_loadings(z[rows]) if is_factor else np.ones((1, 1)))
-            shares.append(np.array([[*[1 - t] * (len(rows) + 1), t] if is_factor else [1.0] for t in TREND_SHARES]))
+        for _, rows, is_factor, _ in terms:
+            if is_factor and len(rows) > 1:
+                blocks.append(_factor_loadings(z[rows]))
+                shares.append(np.array([[*[1 - t] * (len(rows) + 1), t] for t in TREND_SHARES]))
+            elif rows:
+                blocks.append(np.eye(len(rows)))
+                shares.append(np.ones((2, len(rows))))
         self.loadings: Floats = block_diag(*blocks)
         self.variables: Floats = self.loadings @ z
         share, steps = np.concatenate(shares, axis=1), range(-6, 7)

@@ -18,23 +18,25 @@ _LONGEST_STRIDE = 0.7  # a warm start helps only if the penalty falls by no more
 _ON_THE_WAY = 0.01  # the tolerance at penalties that only serve as warm starts
 
 
-def largest_penalty(fold: Fold, factors: Floats | float = 1.0) -> float:
+def largest_penalty(fold: Fold, factors: Floats | None = None) -> float:
     """The smallest penalty that keeps every gene out."""
     gradient = fold.genes.values @ fold.clinical.expansion.residual
-    return float(np.abs(gradient / factors).max(initial=0) / len(fold.rows))
+    factors = fold.genes.factors if factors is None else factors
+    return float(np.abs(gradient if factors is None else gradient / factors).max(initial=0) / len(fold.rows))
 
 
 class LassoPath:
     """Minimises −l/n + penalty·Σ fⱼ(l1_ratio·|βⱼ| + (1 − l1_ratio)/2·βⱼ²) in each fold, as glmnet does.
 
     tolerance: bounds the KKT violation, as a share of the penalty.
-    factors: f, a positive number for each gene; 1 by default.
+    factors: f, a positive number for each gene. By default the genes' own, or else 1.
     """
 
     def __init__(
         self, folds: Sequence[Fold], tolerance: float, l1_ratio: float = 1.0, factors: Floats | None = None
     ) -> None:
         self._genes, self._tolerance, self._l1_ratio = folds[0].genes.values, tolerance, l1_ratio
+        factors = folds[0].genes.factors if factors is None else factors
         self._factors, self._solvers = factors, [_FoldSolver(fold, factors) for fold in folds]
         self._check(self._solvers)
         self._level = max(solver.pull.max(initial=0) for solver in self._solvers)

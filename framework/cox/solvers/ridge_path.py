@@ -12,7 +12,7 @@ import numpy as np
 
 from coxbench.cox.algebra import Floats, add_scaled, dot, kernel
 from coxbench.cox.fold import Fold, FoldFit
-from coxbench.cox.genes import Rotation
+from coxbench.cox.genes import Genes
 from coxbench.cox.likelihood import Expansion, expand, whiten_into
 from coxbench.cox.risk_sets import RiskSets
 from coxbench.errors import CoxbenchError
@@ -24,12 +24,12 @@ class RidgePath:
     """Maximises l − (penalty/2)·Σ fⱼβⱼ² in each fold.
 
     tolerance: bounds the remaining step, in standard errors.
-    factors: f, a positive number for each gene; 1 by default.
+    factors: f, a positive number for each gene. By default the genes' own, or else 1.
     """
 
     def __init__(self, folds: Sequence[Fold], tolerance: float, factors: Floats | None = None) -> None:
         self._folds, self._tolerance, self._z, genes = folds, tolerance, folds[0].z, folds[0].genes
-        self._rotation = genes.rotation if factors is None else Rotation(genes, factors**-0.5)
+        self._rotation = (genes if factors is None else Genes(genes.values, factors)).rotation
         clinical = [fold.clinical for fold in folds]
         self._z_precision = np.array([[c.precision.max(initial=0)] for c in clinical])
         self._z_covariance = np.array([c.basis @ np.linalg.solve(c.fit.information, c.basis.T) for c in clinical])

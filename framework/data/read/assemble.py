@@ -9,13 +9,14 @@ import pandas as pd
 
 from coxbench.data.checks import leaks, strays
 from coxbench.data.outcome import make_outcome
-from coxbench.data.read.covariates import read_covariates, read_labels, read_test_rows, refuse_coded_labels
+from coxbench.data.read.blocks import patients_of, read_blocks
+from coxbench.data.read.covariates import read_covariates, read_labels, read_scores, read_test_rows, refuse_coded_labels
 from coxbench.data.read.expression import read_gene_map, read_values
 from coxbench.data.read.join import join
 from coxbench.data.read.options import Choices, listed
 from coxbench.data.read.outcome_columns import read_outcome
 from coxbench.data.read.selection import rows_where
-from coxbench.data.read.transform import library_shares, transformed
+from coxbench.data.read.transform import recipe_of, transformed
 from coxbench.data.schema import LowExpression, Recipe, Schema
 from coxbench.data.text.cells import find_column
 from coxbench.data.text.tables import Table
@@ -36,7 +37,7 @@ class Patients:
 
 
 def cohort_fields(
-    expression: pd.DataFrame | Table,
+    expression: pd.DataFrame | Table | None,
     clinical: pd.DataFrame | Table | None,
     gene_map: pd.DataFrame | Mapping[str, str] | None,
     choices: Choices,
@@ -51,42 +52,50 @@ def cohort_fields(
     genes, table = _selected(genes, table, choices, decimal, notes)
     roles = _roles(table, choices)
     roles["time"], roles["event"], unit = read_outcome(table, choices, decimal, notes)
-    covariates = read_covariates(table, choices, decimal)
+    covariates, scores = read_covariates(table, choices, decimal), read_scores(table, choices, decimal)
     if not choices.recipe:
         genes = strays.without_named_outcomes(genes, listed(choices.genes), notes)
     genes = read_values(genes, choices, of_genes, notes)
-    if not genes.shape[1]:
+    if expression is not None and not genes.shape[1]:
         raise CoxbenchError("No genes are left. If one table holds everything, give it alone, with dataset.genes.")
-    genes, table, roles, covariates = _complete(genes, table, roles, covariates, notes)
+    lacking = _lacking(genes, roles, scores, *[covariates] * (not choices.impute))
+    genes, table, roles, covariates, scores = _complete(lacking, notes, genes, table, roles, covariates, scores)
     if not roles["event"].any():
         raise CoxbenchError(f"None of the {len(roles):,} patients has an event. Check dataset.event_value.")
     y = make_outcome(roles["event"], roles["time"], stratum=roles.get("strata"), group=roles.get("group"))
     leaks.refuse_repeated_patients(table, roles.get("group"))
     if choices.covariates:
         leaks.refuse_outcome_copies(pd.get_dummies(covariates, prefix_sep="="), y, "It cannot be a covariate.")
+    leaks.refuse_outcome_copies(scores, y, "It cannot be a score.")
     leaks.refuse_outcome_copies(genes, y, "Name it in dataset.exclude.")
-    if not choices.recipe:  # a saved model reads only its own genes
+    if not choices.recipe and genes.size:  # a saved model reads only its own genes
         strays.refuse_second_endpoints(genes, y, listed(choices.genes))
         strays.refuse_clinical_features(genes, listed(choices.genes))
-    recipe = Recipe(transform=choices.transform or "none", features=genes.shape[1], missing=choices.missing_codes)
+    recipe = recipe_of(genes, choices)
+    recipe["missing"] = choices.missing_codes
     if choices.not_missing:
         recipe["not_missing"] = listed(choices.not_missing)
-    counts, genes = genes, transformed(genes, choices, notes)
-    if choices.transform == "log_cpm":
-        recipe["library"] = choices.recipe.get("library") or library_shares(counts)
-    del counts
+    genes = transformed(genes, choices, notes)
     if choices.transform in ("log2", "log_cpm"):
         leaks.refuse_outcome_copies(genes, y, "Name it in dataset.exclude.")
     leaks.refuse_twins(genes, roles.get("group"))
-    genes, low_expression = (genes, None) if choices.recipe else _usable(genes, choices, notes)
+    genes, low_expression = (genes, None) if choices.recipe or not genes.size else _usable(genes, choices, notes)
+    needed = choices.recipe.get("blocks", ()) if choices.recipe else choices.blocks
+    blocks, recipe["blocks"] = read_blocks(choices, needed, genes.index, None if choices.recipe else y, notes)
+    if clash := genes.columns.intersection(scores.columns).tolist():
+        raise CoxbenchError(f"{some(clash)} is both a score and a gene. Name it in dataset.exclude, or rename one.")
     for name in covariates.select_dtypes("category").columns.difference(list(choices.recipe.get("covariates", ()))):
         covariates[name] = covariates[name].cat.remove_unused_categories()
     ids = _distinct_ids(genes)
     probes = None if gene_map is None else read_gene_map(gene_map, genes.columns, notes)
     return {
-        "X": pd.concat([covariates.set_axis(ids), genes.set_axis(ids)], axis=1),
+        "X": pd.concat([part.set_axis(ids) for part in (covariates, scores, genes, *blocks.values())], axis=1),
         "y": y,
         "clinical": list(covariates),
+        "formula": choices.formula,
+        "impute": choices.impute,
+        "blocks": {name: block.columns for name, block in blocks.items()},
+        "scores": list(scores),
         "time_unit": unit,
         "test_ids": _test_ids(roles.set_axis(ids), choices) if choices.split else None,
         "schema": Schema({}, genes.columns, gene_map=probes, low_expression=low_expression, reading=recipe),
@@ -95,7 +104,7 @@ def cohort_fields(
 
 
 def patients_from_frames(
-    expression: pd.DataFrame | Table,
+    expression: pd.DataFrame | Table | None,
     clinical: pd.DataFrame | Table | None = None,
     *,
     recipe: Recipe,
@@ -108,8 +117,15 @@ def patients_from_frames(
     """
     choices, notes = Choices.for_scoring(recipe, options), list[str]()
     expression, clinical, of_genes, decimal = _with_marks(expression, clinical, choices)
-    if clinical is None and choices.covariates and not set(choices.covariates) & set(expression.columns):
-        raise CoxbenchError(f"The model needs {some(choices.covariates)}. Give their table in dataset.clinical.")
+    needed = [*choices.covariates, *choices.scores]
+    if clinical is None and needed and (expression is None or not set(needed) & set(expression.columns)):
+        raise CoxbenchError(f"The model needs {some(needed)}. Give their table in dataset.clinical.")
+    if (
+        clinical is None
+        and expression is None
+        and (first := next(iter(recipe.get("blocks", ())), None)) in choices.blocks
+    ):
+        clinical = patients_of(choices.blocks[first], first, known_genes)
     # A model without genes still has to find the patients in a lone table.
     genes, table = join(
         expression, clinical, choices, decimal, notes, [*known_genes, *recipe.get("library", ())] or [""]
@@ -119,20 +135,22 @@ def patients_from_frames(
         raise CoxbenchError(f"Give each sample its own id: {some(genes.index[genes.index.duplicated()])} repeats.")
     covariates = read_covariates(table, choices, decimal)
     genes, roles = read_values(genes, choices, of_genes, notes), _roles(table, choices)
-    lacking = _lacking(genes, roles, covariates)
+    scores = read_scores(table, choices, decimal)
+    lacking = _lacking(genes, roles, scores, *[covariates] * (not choices.impute))
     incomplete = {
         id: lacking.columns[row].tolist()
         for id, row in zip(lacking.index, lacking.to_numpy(), strict=True)
         if row.any()
     }
-    genes, _, roles, covariates = _complete(genes, table, roles, covariates, notes)
-    X = pd.concat([covariates, transformed(genes, choices, notes) if genes.size else genes], axis=1)
+    genes, roles, covariates, scores = _complete(lacking, notes, genes, roles, covariates, scores)
+    blocks = read_blocks(choices, recipe.get("blocks", ()), genes.index, None, notes)[0]
+    X = pd.concat([covariates, scores, transformed(genes, choices, notes), *blocks.values()], axis=1)
     return Patients(X, roles["strata"].tolist() if choices.strata else None, incomplete, notes)
 
 
 def _with_marks(
-    expression: pd.DataFrame | Table, clinical: pd.DataFrame | Table | None, choices: Choices
-) -> tuple[pd.DataFrame, pd.DataFrame | None, str | None, str | None]:
+    expression: pd.DataFrame | Table | None, clinical: pd.DataFrame | Table | None, choices: Choices
+) -> tuple[pd.DataFrame | None, pd.DataFrame | None, str | None, str | None]:
     """The two frames, and the decimal mark of the genes and of the clinical columns."""
     first, second = (table if isinstance(table, Table) else Table(table) for table in (expression, clinical))
     marks = (choices.decimal_mark or table.decimal for table in (first, first if clinical is None else second))
@@ -161,28 +179,25 @@ def _roles(table: pd.DataFrame, choices: Choices) -> pd.DataFrame:
     return roles
 
 
-def _lacking(genes: pd.DataFrame, roles: pd.DataFrame, covariates: pd.DataFrame) -> pd.DataFrame:
+def _lacking(genes: pd.DataFrame, *needed: pd.DataFrame) -> pd.DataFrame:
     """Patients × the things that some model needs."""
-    lacking = {name: column.isna().to_numpy() for name, column in (*roles.items(), *covariates.items())}
-    for name in roles.columns.intersection(covariates.columns):
-        lacking[name] = lacking[name] | roles[name].isna().to_numpy()
-    lacking["expression"] = np.isnan(genes.to_numpy()).all(axis=1) & bool(genes.shape[1])
-    return pd.DataFrame(lacking, roles.index)
+    lacking: dict[Any, Any] = {}
+    for name, column in (item for table in needed for item in table.items()):
+        lacking[name] = lacking.get(name, False) | column.isna().to_numpy()
+    lacking["expression"] = np.isnan(genes.to_numpy(float)).all(axis=1) & bool(genes.shape[1])
+    return pd.DataFrame(lacking, genes.index)
 
 
-def _complete(
-    genes: pd.DataFrame, table: pd.DataFrame, roles: pd.DataFrame, covariates: pd.DataFrame, notes: list[str]
-) -> list[pd.DataFrame]:
-    """The same tables without the patients who lack anything that some model needs."""
-    lacking = _lacking(genes, roles, covariates)
+def _complete(lacking: pd.DataFrame, notes: list[str], *tables: pd.DataFrame) -> list[pd.DataFrame]:
+    """The tables without the patients who lack anything."""
     left_out = lacking.to_numpy().any(axis=1)
     reasons = ", ".join(f"{rows.sum():,} lack {name}" for name, rows in lacking.items() if rows.any())
     if left_out.all():
-        raise CoxbenchError(f"No patient is complete: of {len(table):,}, {reasons or 'none has an id'}.")
+        raise CoxbenchError(f"No patient is complete: of {len(lacking):,}, {reasons or 'none has an id'}.")
     if not left_out.any():
-        return [genes, table, roles, covariates]
-    notes.append(f"Left out {left_out.sum():,} incomplete patients ({reasons}): {some(table.index[left_out])}.")
-    return [frame[~left_out] for frame in (genes, table, roles, covariates)]
+        return list(tables)
+    notes.append(f"Left out {left_out.sum():,} incomplete patients ({reasons}): {some(lacking.index[left_out])}.")
+    return [table[~left_out] for table in tables]
 
 
 def _usable(genes: pd.DataFrame, choices: Choices, notes: list[str]) -> tuple[pd.DataFrame, LowExpression | None]:

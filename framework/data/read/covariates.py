@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coxbench.data.checks.missing_codes import refuse_missing_codes
+from coxbench.data.formula import parse_formula
 from coxbench.data.read.options import Choices, listed
 from coxbench.data.text.cells import (
     as_number,
@@ -35,6 +36,8 @@ def read_covariates(table: pd.DataFrame, choices: Choices, decimal: str | None) 
         find_column(table, name, "dataset.categorical"): listed(levels)
         for name, levels in (declared if isinstance(declared, Mapping) else dict.fromkeys(listed(declared))).items()
     }
+    for name in parse_formula(choices.formula).factors if choices.formula else ():
+        references.setdefault(find_column(table, name, "a covariate"), [])
     trained = choices.recipe.get("covariates", {})
     covariates = {}
     for name in listed(choices.covariates):
@@ -54,6 +57,15 @@ def read_covariates(table: pd.DataFrame, choices: Choices, decimal: str | None) 
         if name not in trained and isinstance(covariates[name], pd.Categorical):
             refuse_coded_labels(column, choices)
     return pd.DataFrame(covariates, index=table.index)
+
+
+def read_scores(table: pd.DataFrame, choices: Choices, decimal: str | None) -> pd.DataFrame:
+    scores = {}
+    for name in listed(choices.scores):
+        column = table[find_column(table, name, "a score")]
+        scores[name] = _numbers(column, decimal)
+        refuse_missing_codes(scores[name], cell_namer(column), choices, str(column.name))
+    return pd.DataFrame(scores, index=table.index)
 
 
 def refuse_coded_labels(column: pd.Series, choices: Choices) -> None:

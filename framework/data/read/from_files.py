@@ -8,19 +8,27 @@ from coxbench.data.read.assemble import Patients, patients_from_frames
 from coxbench.data.read.options import Choices
 from coxbench.data.schema import Recipe
 from coxbench.data.text.tables import Table, read_table
-from coxbench.errors import CoxbenchError
 
 File = str | Path
 
 
-def read_tables(expression: File | None, clinical: File | None, choices: Choices) -> tuple[Table, Table | None]:
-    """The expression table, and the clinical table unless the first holds both."""
-    if not expression:
-        raise CoxbenchError("Name the expression table: dataset.expression=FILE.")
-    if clinical and clinical != expression:
-        table = read_table(clinical, choices.columns)  # first, since it is the quicker to fail
-        return read_table(expression, numbers=True, decimal=choices.decimal_mark), table
-    return read_table(expression, choices.columns, numbers=not choices.columns, decimal=choices.decimal_mark), None
+def read_tables(expression: File | None, clinical: File | None, choices: Choices) -> tuple[Table | None, Table | None]:
+    """The expression table if there is one, and the clinical table unless the first holds both."""
+    if expression and (not clinical or clinical == expression):
+        numbers = not choices.columns
+        return read_table(expression, choices.columns, numbers=numbers, decimal=choices.decimal_mark), None
+    table = read_table(clinical, choices.columns) if clinical else None  # first, since it is the quicker to fail
+    return read_table(expression, numbers=True, decimal=choices.decimal_mark) if expression else None, table
+
+
+def block_tables(choices: Choices) -> dict[str, Any]:
+    """The option `blocks`, with each file read."""
+    return {
+        name: read_table(source, numbers=True, decimal=choices.decimal_mark)
+        if isinstance(source, str | Path)
+        else source
+        for name, source in choices.blocks.items()
+    }
 
 
 def read_patients(
@@ -34,5 +42,6 @@ def read_patients(
     **options: Any,
 ) -> Patients:
     """Patients to score, from the options of the `files` dataset. A model brings its own gene map."""
-    tables = read_tables(expression, clinical, Choices.for_scoring(recipe, options))
+    tables = read_tables(expression, clinical, choices := Choices.for_scoring(recipe, options))
+    options["blocks"] = block_tables(choices)
     return patients_from_frames(*tables, recipe=recipe, known_genes=known_genes, **options)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
 
@@ -11,7 +12,15 @@ import pandas as pd
 from coxbench.data.checks.missing_codes import is_declared
 from coxbench.data.read.expression import with_labels
 from coxbench.data.read.options import Choices, listed
-from coxbench.data.read.patient_ids import has_labels, id_columns, is_row_numbers, loose, match_ids, one_tumour_each
+from coxbench.data.read.patient_ids import (
+    ID_COLUMN,
+    has_labels,
+    id_columns,
+    is_row_numbers,
+    loose,
+    match_ids,
+    one_tumour_each,
+)
 from coxbench.data.text import limits
 from coxbench.data.text.cells import find_column, is_missing, name_key, texts
 from coxbench.errors import CoxbenchError, some, suggest
@@ -26,7 +35,7 @@ _CLINICAL_NAME = re.compile(
 
 
 def join(
-    expression: pd.DataFrame,
+    expression: pd.DataFrame | None,
     clinical: pd.DataFrame | None,
     choices: Choices,
     decimal: str | None,
@@ -37,7 +46,11 @@ def join(
     for table in (expression, clinical):
         if not isinstance(table, pd.DataFrame | None):
             raise CoxbenchError(f"A table must be a pandas DataFrame, not {type(table).__name__}.")
-    if clinical is not None:
+    if expression is None:
+        if clinical is None:
+            raise CoxbenchError("Name the tables: dataset.expression=FILE, dataset.clinical=FILE or both.")
+        genes, rows = _clinical_alone(_with_text_columns(clinical), choices, notes)
+    elif clinical is not None:
         genes, rows = _two_tables(with_labels(expression), _with_text_columns(clinical), choices, notes)
     elif choices.genes or (known_genes and set(choices.columns) - {choices.id}):
         genes, rows = _one_table(_with_text_columns(expression), choices, notes, known_genes)
@@ -47,7 +60,8 @@ def join(
     else:
         raise CoxbenchError(
             "Give dataset.clinical too, or say which columns of the one table are genes: "
-            "'dataset.genes=[TP53,MYC]', dataset.genes=ENSG* or dataset.genes=first..last."
+            "'dataset.genes=[TP53,MYC]', dataset.genes=ENSG* or dataset.genes=first..last. "
+            "A table without genes is dataset.clinical."
         )
     limits.check_cohort(len(genes), genes.shape[1], "The expression table")
     for column, codes in choices.missing_codes.items():
@@ -71,11 +85,12 @@ def _with_text_columns(table: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis(pd.Index(texts(table.columns), dtype=object), axis=1)
 
 
-def _id_candidates(table: pd.DataFrame, choices: Choices) -> list[int]:
+def _id_candidates(table: pd.DataFrame, choices: Choices, required: bool = True) -> list[int]:
     if choices.id is not None:
         return [table.columns.get_loc(find_column(table, choices.id, "the patients' ids"))]
     roles = {name_key(name) for name in (*listed(choices.time), *listed(choices.event), *choices.covariates)}
-    if candidates := [i for i in id_columns(table) if name_key(table.columns[i]) not in roles]:
+    candidates = [i for i in id_columns(table) if name_key(table.columns[i]) not in roles]
+    if candidates or not required:
         return candidates
     raise CoxbenchError(
         f"No column of patient ids was found among {some(filter(None, table.columns), 8)}, and tables are never "
@@ -210,6 +225,20 @@ def _one_table(table: pd.DataFrame, choices: Choices, notes: list[str], known_ge
     notes.append(f"Patients' ids are taken from {table.columns[id_column] or 'the first column'}.")
     table = table.iloc[list(kept)].set_axis(list(kept.values()))
     return table.loc[:, is_gene], table.loc[:, ~is_gene]
+
+
+def _clinical_alone(table: pd.DataFrame, choices: Choices, notes: list[str]) -> Tables:
+    """Where nothing is joined, a table without ids can do with its rows' numbers."""
+    named = (
+        i
+        for i in _id_candidates(table, choices, required=False)
+        if ID_COLUMN.fullmatch(name_key(table.columns[i])) or table.iloc[:, i].is_unique
+    )
+    if not (choices.id or choices.blocks or next(named, None) is not None):
+        table = pd.concat(
+            [pd.Series([f"row {row + 1}" for row in range(len(table))], table.index, name="id"), table], axis=1
+        )
+    return _one_table(table, replace(choices, genes=None, transform=None, recipe={}), notes, ())
 
 
 def _expression_alone(

@@ -16,7 +16,8 @@ _LEAST_LIBRARY = 0.9  # the share of the training reads that a new table's featu
 
 def transformed(genes: pd.DataFrame, choices: Choices, notes: list[str]) -> pd.DataFrame:
     """Expression on a log scale, with one column a name."""
-    values = genes.to_numpy()
+    if not (values := genes.to_numpy()).size:
+        return genes
     if choices.transform is None:
         _refuse_unlogged(values)
     elif choices.transform != "none":
@@ -75,7 +76,15 @@ def _refuse_logged(values: Matrix, choices: Choices) -> None:
     )
 
 
-def library_shares(counts: pd.DataFrame) -> dict[str, float]:
+def recipe_of(genes: pd.DataFrame, choices: Choices) -> Recipe:
+    """What it takes to transform new patients as these are about to be."""
+    recipe = Recipe(transform=choices.transform or "none", features=genes.shape[1])
+    if choices.transform == "log_cpm":
+        recipe["library"] = choices.recipe.get("library") or _library_shares(genes)
+    return recipe
+
+
+def _library_shares(counts: pd.DataFrame) -> dict[str, float]:
     """Each feature's mean share of a patient's reads."""
     values = np.nan_to_num(counts.to_numpy())
     shares = pd.Series(1 / np.maximum(values.sum(axis=1), 1e-300) @ values / len(values), counts.columns)

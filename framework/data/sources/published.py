@@ -18,17 +18,18 @@ def published_cohort(
     time: pd.Series,
     *,
     covariates: str | Sequence[str] | None = None,
+    impute: bool = False,
     time_unit: str | None = "years",
     group: pd.Series | None = None,
 ) -> Cohort:
-    """Keeps the chosen covariates (by default all of `clinical`) and the patients who have them."""
+    """Keeps the chosen covariates (by default all of `clinical`) and, unless it imputes, those who have them."""
     if covariates is not None:
         chosen = list(dict.fromkeys(listed(covariates)))
         for covariate in chosen:
             if covariate not in clinical:
                 raise CoxbenchError(f"{name} has no covariate {covariate!r}. {suggest(covariate, clinical)}")
         clinical = clinical[chosen]
-    lacking = clinical.assign(outcome=time + event).isna()
+    lacking = (clinical[[]] if impute is True else clinical).assign(outcome=time + event).isna()
     keep = ~lacking.any(axis=1)
     notes = []
     if not keep.all():
@@ -39,4 +40,4 @@ def published_cohort(
         clinical[column] = clinical[column].cat.remove_unused_categories()
     y = make_outcome(event[keep], time[keep], group=None if group is None else group[keep])
     X = pd.concat([clinical, genes[keep]], axis=1).rename_axis("id")
-    return Cohort(X, y, list(clinical), name=name, time_unit=time_unit, notes=notes)
+    return Cohort(X, y, list(clinical), name=name, impute=impute, time_unit=time_unit, notes=notes)

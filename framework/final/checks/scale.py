@@ -25,26 +25,27 @@ def z_scores(values: Floats, mean: Floats, deviation: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class ExpressionScale:
-    """The training mean and standard deviation of each column that a model reads.
+    """The training mean and standard deviation of each column that a model reads from one table.
 
     A patient's distance is the median, over those columns, of the absolute z-score. It depends on no other new
     patient. `usual` is the training patients' median distance, and `limits` are well outside their range.
     """
 
+    columns: list[str]
     mean: Floats
     deviation: Floats
     usual: float
     limits: tuple[float, float]
 
     @classmethod
-    def learn(cls, values: Floats) -> "ExpressionScale":
-        mean, deviation = mean_and_deviation(values)
+    def learn(cls, table: pd.DataFrame, columns: list[str]) -> "ExpressionScale":
+        mean, deviation = mean_and_deviation(values := values_of(table, columns))
         distances, genes = _distances(values, mean, deviation), np.count_nonzero(deviation)
         if not genes:
-            return cls(mean, deviation, 0.0, (0.0, 0.0))
+            return cls(columns, mean, deviation, 0.0, (0.0, 0.0))
         low, usual, high = np.nanquantile(distances, [0.02, 0.5, 0.98]).tolist()
         lowest = low / 2 if genes >= _GENES_TO_JUDGE_NARROWNESS else 0.0
-        return cls(mean, deviation, usual, (lowest, max(1.5 * high, 1 + 4 / genes**0.5)))
+        return cls(columns, mean, deviation, usual, (lowest, max(1.5 * high, 1 + 4 / genes**0.5)))
 
     def distances(self, values: Floats) -> Floats:
         """NaN for a patient who has no value to judge by."""

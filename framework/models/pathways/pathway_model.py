@@ -13,7 +13,8 @@ from sklearn.base import clone
 from coxbench.citations import CHEN_AND_WANG, SHORTCUT
 from coxbench.cox.algebra import Floats
 from coxbench.data.gene_sets import GeneSets, load_gene_sets
-from coxbench.data.schema import GENE_MAP, Reminder, Schema, single_genes
+from coxbench.data.schema import EXPRESSION, GENE_MAP, Reminder, Schema, single_genes
+from coxbench.errors import CoxbenchError
 from coxbench.models.factory import as_method
 from coxbench.models.fitted import Learned, Linear, Predictor
 from coxbench.models.method import Method, Prepared
@@ -124,6 +125,16 @@ class PathwayModel(Wrapper):
     def check_settings(self) -> None:
         check_switches(self)
         self.on_genes.check_settings()
+
+    def with_files_read(self) -> Self:
+        return self.set_params(gene_sets=load_gene_sets(self.gene_sets))
+
+    def match(self, schema: Schema) -> str:
+        if self.on_genes.blocks is not None and list(schema.chosen_blocks(self.on_genes.blocks)) != [EXPRESSION]:
+            raise CoxbenchError("A pathway model takes only the expression block. Leave out method.blocks.")
+        probes = single_genes(schema.gene_map if self.gene_map is None else self.gene_map)
+        genes = schema.expression if probes is None else schema.expression.map(probes).dropna().unique()
+        return super().match(schema) or load_gene_sets(self.gene_sets).match(genes).summary
 
     def prepare(self, X: Any, y: Any, probes: Any = None) -> Prepared:
         def usable_probes(schema: Schema) -> Mapping[Any, str] | None:

@@ -1,15 +1,17 @@
 """Methods that are a path of linear models, from which cross-validation picks one."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from enum import Enum
 from functools import partial
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import pandas as pd
 
 from coxbench.citations import CROSS_VALIDATED
+from coxbench.cox.algebra import scatter
 from coxbench.cox.fold import Fold, FoldFit
 from coxbench.cox.solvers.components import Components
 from coxbench.errors import CoxbenchError
@@ -18,6 +20,7 @@ from coxbench.models.method import Method
 from coxbench.models.parameters import parameters
 from coxbench.models.training import Training
 from coxbench.models.traits import Traits
+from coxbench.models.tuning.block_penalties import choose_blocks
 from coxbench.models.tuning.grid import (
     Axis,
     Candidate,
@@ -95,8 +98,9 @@ class PathMethod(Method):
     def learn(self, training: Training) -> Learned:
         check_tuner(self.tuner, self.trials)
         given = {name: self._given(name) for name in self.no_genes}
-        trials = None
-        candidates: list[Candidate] = []
+        if self.traits.by_block and len(training.blocks) > 1 and not any(given.values()):
+            return self._learn_by_block(training)
+        candidates, trials = list[Candidate](), None
         if not training.genes.values.any():
             complexity = dict(self.no_genes)
         elif all(isinstance(getattr(self, name), Real) for name in given):
@@ -104,11 +108,31 @@ class PathMethod(Method):
         else:
             candidates, trials = self._tune(training, given)
             complexity = best_of(candidates).complexity
+        return replace(self._refit(training, complexity, candidates), trials=trials)
+
+    def _refit(self, training: Training, complexity: Complexity, candidates: list[Candidate]) -> Learned:
         (fit,) = self._path([training.whole], True)(**complexity)
         fit = fit or training.whole.fit_without_genes()
         table = pd.DataFrame([{**c.complexity, "criterion": c.criterion} for c in candidates])
         separation = fit.separation or (bool(candidates) and best_of(candidates).separation)
-        return Learned(Linear(fit.gamma, fit.beta()), complexity, separation, cv_results=table, trials=trials)
+        return Learned(Linear(fit.gamma, fit.beta()), complexity, separation, cv_results=table)
+
+    def _learn_by_block(self, training: Training) -> Learned:
+        (name,) = self.complexities
+        same_folds = replace(self, cv=training.pairs(self.cv, self.seed))
+
+        def tune(part: Training, penalties: list[float]) -> list[Candidate]:
+            return same_folds._tune(part, {name: penalties})[0]
+
+        chosen, candidates = choose_blocks(training, name, tune)
+        learned = self._refit(chosen.training, chosen.best.complexity, [chosen.best])
+        linear = cast(Linear, learned.predictor)
+        return replace(
+            learned,
+            predictor=Linear(linear.gamma, scatter(chosen.genes, linear.beta, training.genes.count)),
+            complexity=chosen.penalties(chosen.best, training, name),
+            cv_results=candidates,
+        )
 
     def _tune(self, training: Training, given: dict[str, list[float]]) -> tuple[list[Candidate], pd.DataFrame | None]:
         if self.tuner == "none":

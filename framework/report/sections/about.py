@@ -64,6 +64,7 @@ def summary(view: View) -> Iterator[Exhibit]:
         if len(followed)
         else "",
         "Clinical covariates": ", ".join(covariates) or "none",
+        "Clinical terms": cohort.formula,
         "Splits": _splits(view),
         "Separation": f"{counted(separated, 'fit')} needed a N(0, 1) prior on the clinical coefficients"
         * bool(separated),

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from coxbench.comparison import words
 from coxbench.comparison.cohort_scores import CohortScores
 from coxbench.comparison.compare import Comparison
+from coxbench.comparison.statistics import Difference
 from coxbench.errors import some
 from coxbench.evidence.findings import LEVEL
 from coxbench.report.plots import BETTER, curve_figure, model_rows, series_style
@@ -86,6 +87,37 @@ def gain(view: View) -> Iterator[Exhibit]:
     others.columns = [f"{metric}_{part}" for part, metric in others.columns]
     data = view.genes.join(others.sort_index(axis=1), on="label") if len(view.genes) else gains
     yield Exhibit("gain", "How much does a model gain?", caption, data, figure, words.gains(gains, view.genes))
+
+
+def blocks(view: View) -> Iterator[Exhibit]:
+    """From each pair of models that differ by one block. A model without genes has none."""
+    tested, rows = view.cohort.test.blocks if view.cohort.test else {}, []
+    if not tested and len(view.cohort.blocks) < 2:
+        return
+    used = {
+        label: model.settings.get("blocks", list(view.cohort.blocks))
+        for label, model in view.models.items()
+        if model.covariates != "clinical" and view.cohort.blocks and not model.on_genes
+    }
+    kin = {label: (m.method, m.covariates, m.settings | {"blocks": None}) for label, m in view.models.items()}
+    for label, own in used.items():
+        fewer = {other: theirs for other, theirs in used.items() if kin[other] == kin[label]}
+        fewer |= {baseline: [] for model, baseline in view.scores.pairs if model == label and baseline}
+        for other, theirs in fewer.items():
+            if len(added := [block for block in own if block not in theirs]) == 1 == len(own) - len(theirs):
+                change = view.scores.difference(label, other)
+                rows.append((added[0], ", ".join(theirs) or "the covariates", view.models[label].method, *change))
+    data = pd.DataFrame(rows, columns=["block", "added_to", "label", *Difference._fields])
+    data = pd.DataFrame({"block": list(view.cohort.blocks | tested)}).merge(data, how="left")
+    data = data.fillna({"splits": 0}).astype({"splits": int, "won": "Int64"}).assign(p=data["block"].map(tested))
+    shown = pd.DataFrame({"Block": data["block"], "Features": data["block"].map(view.cohort.blocks).astype("Int64")})
+    shown = shown.assign(**{"p, alone": data["p"].astype(float).map(words.p_value), "Added to": data["added_to"]})
+    shown = shown.join(words.paired(data).drop(columns="Tied"))
+    caption = (
+        "p tests a block by itself, beyond the covariates. The change is in test deviance, when a model is fitted "
+        "with the block and without it; below 0 is a gain. A sweep over method.blocks adds other pairs."
+    )
+    yield Exhibit("blocks", "What each block adds", caption, data, shown=shown)
 
 
 def learning_curves(study: Study, cohorts: list[CohortScores], comparison: Comparison) -> Iterator[Exhibit]:

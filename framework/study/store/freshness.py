@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from coxbench.data.cohort import load_dataset
-from coxbench.data.provenance import Source, stamp_of
+from coxbench.data.provenance import Source, stamp_of, with_each
 from coxbench.study.store.folder import Store
 from coxbench.study.store.records import CohortRecord
 
@@ -46,10 +46,7 @@ def _check_cohort(cohort: CohortRecord, store: Store, digests: dict[str, str]) -
         return
     moved = {path: os.path.normpath(store.output / file["relative"]) for path, file in cohort.files.items()}
     moved = {path: new for path, new in moved.items() if Path(new).is_file()}
-    options = {
-        name: moved.get(value, value) if isinstance(value, str) else value
-        for name, value in cohort.source["options"].items()
-    }
+    options = with_each(cohort.source["options"], lambda value: moved.get(value, value))
     now, key = Source.of(cohort.source["dataset"], options), repr(cohort.source | {"options": options})
     stamps = {path: file["stamp"] for path, file in cohort.files.items()}
     is_gone = not all(stamp_of(moved.get(path, path)) for path in stamps)

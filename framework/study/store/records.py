@@ -65,7 +65,7 @@ class ModelRecord:
     outdated: its method, or the framework, has since been run with other code.
     citations: its sentences for a report's methods, each with its paper.
     on_genes: for a pathway model, the method that takes its supergenes. `ablations` are the parts switched off.
-    files: the digest of its file of gene sets, by path. `earlier_data` says that the file has changed.
+    files: the digest of each file that its settings name, by path. `earlier_data` says that one has changed.
     """
 
     id: str
@@ -98,6 +98,7 @@ class CohortRecord:
     design: `scheme` (`random`, `by_group` or `given`), `seed`, `train_size` and the metrics' `ties`.
     ids: the patients, sorted. `outcome` holds the fields of `y` in that order.
     clinical: each covariate's levels, or None for a numeric one.
+    blocks: the number of features in each, where there are several. `formula` has the clinical terms.
     metrics: each metric's options.
     primary: the method or label whose comparison was named in advance.
     draw: the digest of the first test set. NumPy may change its random streams, and so the splits of a seed.
@@ -125,6 +126,8 @@ class CohortRecord:
     earlier_data: bool = False
     added_value: dict[str, Any] | None = None
     tested_with: list[str] = field(default_factory=list)
+    blocks: dict[str, int] = field(default_factory=dict)
+    formula: str = ""
 
     @cached_property
     def y(self) -> Outcome:

@@ -1,0 +1,1 @@
+"""From a table's covariates to the clinical variables of a model."""
