@@ -2,7 +2,7 @@
 
     python benchmarks/against_version.py OTHER/.venv/bin/python
 
-The two take turns, and each keeps its best time. A version that winsorises genes is told not to, so that both do the same work.
+The two take turns, and each keeps its best time. Neither winsorises, so that both do the same fits.
 """
 
 import json

@@ -1,6 +1,6 @@
 """How often the test of added value rejects: where the genes add nothing, and where they do.
 
-    python benchmarks/error_rate.py [--only errors|power] [--cohorts 1000]
+    python benchmarks/error_rate.py [--only errors|power] [--setting WORD] [--cohorts 1000]
 
 Fails if the false-positive rate is over 5.5% overall, or over 7% in a setting.
 """
@@ -79,6 +79,7 @@ def rates(cases: dict[tuple, tuple], cohorts: int) -> pd.DataFrame:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", choices=["errors", "power"])
+    parser.add_argument("--setting", default="", help="only the null settings with this in their name")
     parser.add_argument("--cohorts", type=int, default=1000)
     options, kinds = parser.parse_args(), {"simulated": False, "real": True}
     if options.only != "errors":
@@ -92,7 +93,10 @@ def main() -> int:
     if options.only == "power":
         return 0
     cases = {
-        (setting, kind): (null_cohort, setting, is_real) for setting in SETTINGS for kind, is_real in kinds.items()
+        (setting, kind): (null_cohort, setting, is_real)
+        for setting in SETTINGS
+        if options.setting in setting
+        for kind, is_real in kinds.items()
     }
     errors = rates(cases, options.cohorts)
     print("overall", errors.mean().round(2).to_string(), sep="\n")

@@ -24,6 +24,7 @@ SETTINGS = [
     "tied times, missing values",
     "no covariates",
     "a count with many zeros",
+    "genes stand in for an imputed stage",
 ]
 
 
@@ -79,6 +80,10 @@ def null_cohort(setting: str, is_real: bool, seed: int) -> coxbench.Cohort:
         clinical["nodes"] = nodes = (random.random(patients) < 0.5) * random.geometric(0.2, patients)
         risk += (nodes > 0) - 0.5
         mark(2.0 * (nodes > 0))
+    elif "imputed" in setting:  # older patients lack it more often
+        stage = np.digitize(0.9 * factors[2] + 0.4 * random.normal(size=patients), [-0.7, 0, 0.7])
+        gaps, risk = random.random(patients) < 0.3 + 0.2 * np.tanh(age), risk + 0.8 * (stage - 1.5)
+        clinical["stage"] = pd.Categorical(np.where(gaps, None, stage.astype(str)))
     elif setting == "no covariates":
         clinical, risk = {}, np.zeros(patients)
     time = 8 * random.exponential(np.exp(-risk)) ** power
@@ -95,4 +100,5 @@ def null_cohort(setting: str, is_real: bool, seed: int) -> coxbench.Cohort:
         "g"
     )
     X = X.assign(**{name: column[rows] for name, column in clinical.items()}).rename(index="P{:03}".format)
-    return coxbench.Cohort(X, coxbench.make_outcome(event[rows], time[rows], **labels), list(clinical))
+    y = coxbench.make_outcome(event[rows], time[rows], **labels)
+    return coxbench.Cohort(X, y, list(clinical), impute="imputed" in setting)

@@ -9,11 +9,11 @@ defaults:
 
 # experiment=NAME        a ready study: quickstart, bovelstad2009, chen2009, or a YAML file
 # dataset=NAME           the cohort (gse1992); dataset.OPTION=... sets its options
-# method=NAME            the method (ridge); method.PARAMETER=... sets its parameters
+# method=NAME            the method (bayes_ridge); method.PARAMETER=... sets its parameters
 # pathways=go_bp         puts gene sets (or a GMT file's) before the method; also pathways.OPTION=...
 covariates: null         # genomic, combined or clinical; combined where the cohort has covariates
 label: null              # your own name for the model
-primary: null            # the method or label whose comparison is named in advance; ridge
+primary: null            # the method or label whose comparison is named in advance; bayes_ridge
 added_value: true        # test once, on all patients, whether the genes carry information
 
 splits: 50               # or by_group, to leave out each dataset.group in turn

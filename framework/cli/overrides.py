@@ -2,7 +2,7 @@
 
 import os
 import re
-from itertools import product
+from itertools import accumulate, product
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -57,7 +57,11 @@ def expand(overrides: list[str], parser: OverridesParser) -> list[list[str]]:
 
 def _mended(value: str, parser: OverridesParser, sweep: bool) -> str:
     def items(text: str) -> str:
-        parts = (part.strip() for part in text.split(","))
+        depths = accumulate((letter == "(") - (letter == ")") for letter in text)  # a formula has commas of its own
+        marked = "".join(
+            "\0" if letter == "," and depth <= 0 else letter for letter, depth in zip(text, depths, strict=True)
+        )
+        parts = (part.strip() for part in marked.split("\0"))
         return ",".join(part if _parses(part, parser) and part[:1] != "[" else _quoted(part) for part in parts)
 
     if value.startswith("[") and value.endswith("]"):

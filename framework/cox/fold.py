@@ -80,6 +80,11 @@ class Fold:
         """Genes by their adjusted score test, best first."""
         return np.argsort(-self.screen.chi_square)
 
+    def with_genes(self, genes: Genes) -> "Fold":
+        fold = Fold(self.sets, self.z, genes)
+        fold.clinical = self.clinical
+        return fold
+
     def fit_without_genes(self) -> FoldFit:
         clinical, count = self.clinical, self.genes.count
         gamma = clinical.basis @ clinical.fit.coef

@@ -1,6 +1,7 @@
 """The scaled genes of a training set, and the decompositions that its folds share."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy.linalg import eigh
@@ -14,6 +15,22 @@ class Genes:
     def __init__(self, values: Floats, factors: Floats | None = None) -> None:
         self.values, self.factors = values, factors
         self.count, self.patients = values.shape
+        self._parts: Sequence[tuple[Genes, float]] = ()
+
+    @classmethod
+    def joined(cls, values: Floats, parts: Sequence[tuple["Genes", float]]) -> "Genes":
+        """`values` holds the `parts` one after another, each with its factor. Their Gram matrices serve again."""
+        genes = cls(values, np.concatenate([np.full(part.count, factor) for part, factor in parts]))
+        genes._parts = parts
+        return genes
+
+    def products(self) -> Floats:
+        """The smaller of the two Gram matrices, with each gene divided by the root of its factor."""
+        is_wide = self.count >= self.patients
+        if is_wide and (self._parts or self.factors is None):
+            return reduce(np.add, (part.gram / factor for part, factor in self._parts)) if self._parts else self.gram
+        values = self.values if self.factors is None else self.values * self.factors[:, None] ** -0.5
+        return values.T @ values if is_wide else values @ values.T
 
     @cached_property
     def gram(self) -> Floats:
@@ -29,21 +46,19 @@ class Rotation:
     """All principal components. A model on `scores` is a model on the genes with the same Σ factor·β²."""
 
     def __init__(self, genes: Genes) -> None:
-        self._scales: Floats | float = 1.0
-        if genes.factors is not None:
-            self._scales = scales = genes.factors**-0.5
-            genes = Genes(scales[:, None] * genes.values)
+        self._factors = 1.0 if genes.factors is None else genes.factors
         self._values, self._wide = genes.values, genes.count >= genes.patients
-        products = genes.gram if self._wide else genes.values @ genes.values.T
-        squares, vectors = eigh(products, driver="evd", check_finite=False)
+        squares, vectors = eigh(genes.products(), driver="evd", check_finite=False)
         kept = squares > 1e-13 * squares[-1]
         self.squares: Floats = squares[kept]
         self._vectors = np.ascontiguousarray(vectors.T[kept])
+        if not self._wide:
+            self._vectors /= np.sqrt(self._factors)
         self.scores: Floats = (
             np.sqrt(self.squares)[:, None] * self._vectors if self._wide else self._vectors @ genes.values
         )
 
     def gene_weights(self, coef: Floats) -> Floats:
         if self._wide:
-            return self._scales * (self._values @ (coef / np.sqrt(self.squares) @ self._vectors))
-        return self._scales * (coef @ self._vectors)
+            return self._values @ (coef / np.sqrt(self.squares) @ self._vectors) / self._factors
+        return coef @ self._vectors

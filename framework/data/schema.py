@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.api.types import is_numeric_dtype
 
 from coxbench.data.formula import Formula
@@ -90,7 +91,7 @@ class Schema:
         scores = tuple(name for name in like.scores if name in table.columns and name not in names)
         genes = table.columns.delete(table.columns.get_indexer([*names, *scores])) if names or scores else table.columns
         levels = {name: _levels(table[name], like.covariates.get(name)) for name in names}
-        blocks = {name: kept for name, columns in like.blocks.items() if len(kept := columns[columns.isin(genes)])}
+        blocks = {name: kept for name, columns in like.blocks.items() if len(kept := columns[among(columns, genes)])}
         lost: dict[str, Any] = {} if like._is_scale_of(table) else {"low_expression": None, "reading": Recipe()}
         return replace(like, covariates=levels, genes=genes, blocks=blocks, scores=scores, **lost)
 
@@ -98,14 +99,14 @@ class Schema:
         """Our transforms give no negative value, so a table that has one has been transformed since."""
         if self.reading.get("transform", "none") == "none":
             return True
-        shared = table.loc[:, table.columns.isin(self.expression)].select_dtypes("number").to_numpy()
+        shared = table.loc[:, among(table.columns, self.expression)].select_dtypes("number").to_numpy()
         return not (shared < 0).any() and bool(shared.size or self.blocks)
 
     @cached_property
     def expression(self) -> pd.Index:
         """The genes that are in no further block."""
-        others = [name for columns in self.blocks.values() for name in columns.tolist()]
-        return self.genes[~self.genes.isin(others)] if others else self.genes
+        further = [among(self.genes, columns) for columns in self.blocks.values()]
+        return self.genes[~np.any(further, axis=0)] if further else self.genes
 
     def chosen_blocks(self, names: Any = None) -> dict[str, pd.Index]:
         """The features of these blocks, or of all. Expression is the first."""
@@ -156,6 +157,11 @@ class CovariateNames(list[str]):
     """`Cohort.clinical`: a list that brings its schema, so that `clinical=cohort.clinical` passes that too."""
 
     schema: Schema | None = None
+
+
+def among(labels: pd.Index, known: pd.Index) -> NDArray[np.bool_]:
+    """`labels.isin(known)`, which for pandas' text type takes longer than a fit."""
+    return known.unique().get_indexer(labels) >= 0
 
 
 def schema_with(clinical: Any) -> Schema | None:

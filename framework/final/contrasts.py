@@ -35,7 +35,7 @@ def contrasts_of(encoding: ClinicalEncoding, X: pd.DataFrame) -> Iterator[Contra
         for name in (name for name in names if name in entangled - done):
             done.add(name)
             yield from _comparisons(encoding, X, name)
-        if entangled.isdisjoint(names) or (len(term) > 1 and not any(variable.knots for variable in term)):
+        if entangled.isdisjoint(names) or (len(names) > 1 and not any(variable.knots for variable in term)):
             yield from (Contrast(encoding.names[row], units[row]) for row in found.rows)
 
 

@@ -88,7 +88,7 @@ def fit_model(
     model = _final_model(asked, estimator, cohort)
     scores = _out_of_fold(asked.estimator, cohort, folds, seed) if folds else None
     score = gene_score(model.risk_model, cohort.X) if scores is None else scores["gene_score"].to_numpy()
-    found = effects(model, cohort, score, out_of_fold=scores is not None)
+    found = effects(model, cohort, estimator.on_genes.curved_in(cohort.schema), score, out_of_fold=scores is not None)
     return FinalFit(
         model=model, estimator=estimator, weights=gene_weights(model, cohort.X), out_of_fold=scores, **found._asdict()
     )

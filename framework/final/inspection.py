@@ -1,7 +1,8 @@
 """What is in a model: its gene weights, and hazard ratios with and without the gene score."""
 
 import logging
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from coxbench.final.checks.scale import mean_and_deviation
 from coxbench.final.contrasts import Contrast, contrasts_of
 from coxbench.final.final_model import FinalModel, linear_part
 from coxbench.metrics import kaplan_meier
+from coxbench.models.clinical.encoding import ClinicalEncoding
 
 GENE_SCORE = "gene score"
 FINAL, CLINICAL, PREVALIDATED = "final", "clinical", "pre-validated"
@@ -46,17 +48,20 @@ def gene_weights(model: FinalModel, X: pd.DataFrame) -> pd.DataFrame:
     return table.iloc[np.argsort(-np.abs(per_deviation), kind="stable")].reset_index(drop=True)
 
 
-def effects(model: FinalModel, cohort: Cohort, score: Floats, *, out_of_fold: bool) -> Effects:
+def effects(model: FinalModel, cohort: Cohort, curved: Sequence[Any], score: Floats, *, out_of_fold: bool) -> Effects:
     """From ordinary Cox fits on the cohort's covariates, alone and beside the gene `score`.
 
     A score that has seen these outcomes gets no hazard ratio, which would flatter it.
     """
     y, ties = cohort.y, model.origin.ties
-    encoding = (model.clinical or model.risk_model).encoding
-    z, contrasts = encoding.apply(cohort.X), list(contrasts_of(encoding, cohort.X))
+    schema, levels = cohort.schema, (model.clinical or model.risk_model).encoding.levels
+    encoding, z = ClinicalEncoding.learn(cohort.X, levels, schema.formula, curved, schema.impute)
+    contrasts = list(contrasts_of(encoding, cohort.X))
     terms, size = [term.name for term in encoding.rows for _ in term.rows], len(encoding.names)
     tables, fit = [], None
     if len(gamma := linear_part(model.risk_model).gamma):
+        if (own := model.risk_model.encoding).names != encoding.names:  # the nearest fit without the method's own bends
+            gamma = np.linalg.lstsq(z.T, gamma @ own.apply(cohort.X))[0]
         tables.append(_ratios(FINAL, contrasts, gamma))
     if size:
         fit = _cox(y, z, size, ties)

@@ -167,6 +167,7 @@ def _strict(value: Any) -> Any:
 
 def _risk_model_fields(model: RiskModel) -> Stored:
     encoding, scaling, linear = model.encoding, model.scaling, linear_part(model)
+    limits = np.where(np.isfinite(scaling.low), [scaling.low, scaling.high], None)  # type: ignore[call-overload]
     return {
         "covariates": {
             # A list, since the order counts and tools that rewrite JSON may sort an object's keys.
@@ -180,7 +181,7 @@ def _risk_model_fields(model: RiskModel) -> Stored:
         "genes": {
             **{name: getattr(scaling, name) for name in ("columns", "fill", "probes", "names", "centre", "scale")},
             "weights": linear.beta,
-            "clip": [scaling.low, scaling.high] if np.isfinite(scaling.low).any() else None,
+            "clip": limits.tolist() if np.isfinite(scaling.low).any() else None,
         },
         "baseline": model.baseline.to_dict(),
     }
@@ -212,9 +213,8 @@ def _risk_model(stored: Stored) -> RiskModel:
     if probes.sum() != len(columns):
         raise ValueError("'probes' does not add up to the columns")
     centre, scale, beta = _terms(genes, len(names))
-    low, high = np.full((2, len(columns)), [[-np.inf], [np.inf]])
-    if limits := genes.get("clip"):
-        low, high = (_numbers({"clip": side}, "clip", len(columns)) for side in limits)
+    limits = np.array(genes.get("clip") or np.full((2, len(columns)), None), float).reshape(2, len(columns))
+    low, high = np.where(np.isnan(limits), [[-np.inf], [np.inf]], limits)
     scaling = GeneScaling(columns, low, high, _numbers(genes, "fill", len(columns)), probes, names, centre, scale)
     for curve in stored["baseline"].values():
         _numbers(curve, "hazard", len(_numbers(curve, "time")))

@@ -23,6 +23,7 @@ from coxbench.data.schema import ASSAYS, FILTER, FORMULA, Reminder, Schema, sche
 from coxbench.errors import CoxbenchError, Declined, some, suggest
 from coxbench.metrics import score
 from coxbench.models.clinical.encoding import ClinicalEncoding
+from coxbench.models.clinical.terms import terms_of
 from coxbench.models.fitted import Learned, Linear, RiskModel, coefficients
 from coxbench.models.parameters import COVARIATES, DEFAULT_CLIP, changed_parameters, check_switches, parameters
 from coxbench.models.preparation import GeneScaling, as_table
@@ -157,12 +158,19 @@ class Method(BaseEstimator):
         if outcome["event"].sum() < 2:
             raise CoxbenchError(f"A Cox model needs at least 2 events, and the {len(outcome)} patients have fewer.")
         with_genes, curved = covariates != "clinical", () if covariates == "genomic" else self.curved_in(schema)
+        if self.traits.bends and covariates != "genomic":
+            lines = {term[0].label for term in terms_of(list(schema.covariates), schema.formula) if len(term) == 1}
+            curved = tuple(
+                name for name, levels in schema.covariates.items() if not levels and name in (*lines, *curved)
+            )
         gene_map, low = (probes and probes(schema), schema.low_expression) if with_genes else (None, None)
         columns = schema.genes[:0] if not with_genes else schema.expression if probes else self.features(schema)
         clip, levels = self.clip * (not self.scores), {} if covariates == "genomic" else schema.covariates
 
         def scale_genes() -> tuple[GeneScaling, Genes]:
-            scaling, values = GeneScaling.learn(table, columns, self.standardize, clip, gene_map, low, schema.blocks)
+            scaling, values = GeneScaling.learn(
+                table, columns, self.standardize, clip, gene_map, low, schema.blocks, self.traits.fence
+            )
             if with_genes and not len(values):
                 raise CoxbenchError("X has no genes, or none that the gene map names. Use the method 'clinical'.")
             return scaling, Genes(values)
@@ -174,7 +182,7 @@ class Method(BaseEstimator):
 
         mapping = None if gene_map is None else frozenset(gene_map.items())
         chosen = None if columns is schema.genes else tuple(columns.tolist())
-        settings = tuple(schema.covariates), chosen, self.standardize, clip, mapping, low and low[:2]
+        settings = tuple(schema.covariates), chosen, self.standardize, clip, self.traits.fence, mapping, low and low[:2]
         scaling, genes = shared(scale_genes, (X,), settings)
         return shared(encode, (genes, y), (covariates, self.ties, curved))
 

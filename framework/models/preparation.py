@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from coxbench.cox.algebra import Floats, Indices, interpolate, kernel
-from coxbench.data.schema import LowExpression
+from coxbench.data.schema import LowExpression, among
 from coxbench.errors import CoxbenchError, some
 
 _CALLS = (-2, -1, 0, 1, 2)
@@ -58,11 +58,12 @@ class GeneScaling:
         gene_map: Mapping[Any, str] | None = None,
         low_expression: LowExpression | None = None,
         blocks: Mapping[str, pd.Index] | None = None,
+        fence: float | None = None,
     ) -> tuple["GeneScaling", Floats]:
         """Of the further `blocks`, one of calls is not clipped and has one scale, so that a rare call stays small."""
         if low_expression:
             is_expressed = (_read_genes(table, columns) >= low_expression.level).mean(axis=1) >= low_expression.share
-            columns = columns[is_expressed | ~columns.isin(low_expression.genes)]
+            columns = columns[is_expressed | ~among(columns, low_expression.genes)]
         names, probes = columns, np.ones(len(columns), np.intp)
         if gene_map is not None:
             pairs = sorted(((gene_map[column], column) for column in columns.tolist() if column in gene_map), key=str)
@@ -70,8 +71,8 @@ class GeneScaling:
             codes, names = genes.factorize()
             probes = np.bincount(codes)
         values = _read_genes(table, columns)
-        low, high = _percentiles(values, clip)
-        calls = [rows for block in (blocks or {}).values() if are_calls(values[rows := columns.isin(block)])]
+        low, high = _limits(values, clip, fence or 0.0)
+        calls = [rows for block in (blocks or {}).values() if are_calls(values[rows := among(columns, block)])]
         for rows in calls:
             low[rows], high[rows] = -np.inf, np.inf
         fill = _means(values, low, high)
@@ -125,27 +126,38 @@ def _read_genes(table: pd.DataFrame, columns: pd.Index) -> Floats:
 
 def are_calls(values: Floats) -> bool:
     """Such as a mutation's 0 and 1, or a copy number's −2 to 2."""
-    return bool(values.size and (np.isin(values, _CALLS) | np.isnan(values)).all())
+    return bool(values.size) and all((np.isin(part, _CALLS) | np.isnan(part)).all() for part in (values[:1], values))
 
 
-def _percentiles(values: Floats, share: float) -> tuple[Floats, Floats]:
-    """Each row's `np.nanquantile` at `share` and 1 − `share`, which itself would take longer than most fits."""
+def _limits(values: Floats, share: float, fence: float) -> tuple[Floats, Floats]:
+    """Each row's `np.nanquantile` at `share` and 1 − `share`, which itself would take longer than most fits.
+
+    With a `fence`, no further from the quartiles than that many interquartile ranges.
+    """
     low, high = np.full(len(values), -np.inf), np.full(len(values), np.inf)
     step = max(1, _SORTED_AT_ONCE // values.shape[1])
     for start in range(0, len(values) if share else 0, step):
         rows = slice(start, start + step)
-        _read_percentiles(np.sort(values[rows]), share, low[rows], high[rows])
+        _read_limits(np.sort(values[rows]), share, fence, low[rows], high[rows])
     return low, high
 
 
 @kernel
-def _read_percentiles(ordered: Floats, share: float, low: Floats, high: Floats) -> None:
+def _read_limits(ordered: Floats, share: float, fence: float, low: Floats, high: Floats) -> None:
     for row in range(len(ordered)):
         last = ordered.shape[1] - 1
         while last >= 0 and np.isnan(ordered[row, last]):
             last -= 1
         low[row] = interpolate(ordered[row, : last + 1], share * last) if last >= 0 else 0.0
         high[row] = interpolate(ordered[row, : last + 1], (1 - share) * last) if last >= 0 else 0.0
+        if fence and last >= 0:
+            first, third = (
+                interpolate(ordered[row, : last + 1], last / 4),
+                interpolate(ordered[row, : last + 1], 0.75 * last),
+            )
+            if third > first:
+                low[row] = max(low[row], first - fence * (third - first))
+                high[row] = min(high[row], third + fence * (third - first))
 
 
 @kernel

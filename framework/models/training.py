@@ -14,7 +14,7 @@ from coxbench.cox.fold import Fold
 from coxbench.cox.genes import Genes
 from coxbench.cox.risk_sets import RiskSets, risk_sets
 from coxbench.data.outcome import Outcome, groups_of, strata_of
-from coxbench.data.schema import EXPRESSION, Schema
+from coxbench.data.schema import EXPRESSION, Schema, among
 from coxbench.errors import CoxbenchError
 from coxbench.models.clinical.encoding import TermRows
 from coxbench.models.folds import IndexPair, stratified_folds
@@ -46,29 +46,39 @@ class Training:
         self.events, strata = int(self.y["event"].sum()), strata_of(self.y)
         self._strata = None if strata is None else np.unique(strata, return_inverse=True)[1]
         self._folds: dict[bytes, Fold] = {}
+        self._block_genes: dict[str, Genes] = {}
+        self._parent: Training | None = None  # whose folds have the same rows and clinical fits
 
     @cached_property
     def blocks(self) -> dict[str, Indices]:
         """The genes of each omics block that has any."""
-        further = {name: self.gene_names.isin(columns) for name, columns in self.schema.blocks.items()}
+        further = {name: among(self.gene_names, columns) for name, columns in self.schema.blocks.items()}
         masks = {EXPRESSION: ~np.any([np.zeros(self.genes.count, bool), *further.values()], axis=0), **further}
         return {name: np.flatnonzero(mask) for name, mask in masks.items() if mask.any()}
 
     def of_blocks(self, factors: Mapping[str, float]) -> tuple["Training", Indices]:
         """With only these blocks, each under its own penalty factor, and the positions of their genes."""
-        kept = np.concatenate([self.blocks[name] for name in factors])
-        each = np.repeat(list(factors.values()), [len(self.blocks[name]) for name in factors])
-        genes = Genes(self.genes.values[kept], each if (each != 1).any() else None)
-        return replace(self, genes=genes, gene_names=self.gene_names[kept], gene_scales=self.gene_scales[kept]), kept
+        names = [name for name in self.blocks if name in factors]
+        kept = np.concatenate([self.blocks[name] for name in names])
+        values = self.genes.values[slice(kept[0], kept[-1] + 1) if (np.diff(kept) == 1).all() else kept]
+        genes = self._block_genes.setdefault(names[0], Genes(values)) if len(names) == 1 else None
+        genes = genes or Genes.joined(values, [(self.of_blocks({name: 1})[0].genes, factors[name]) for name in names])
+        part = replace(self, genes=genes, gene_names=self.gene_names[kept], gene_scales=self.gene_scales[kept])
+        part._parent = self
+        return part, kept
 
     def risk_sets(self, rows: Indices | None = None, ties: str | None = None) -> RiskSets:
         return risk_sets(self.y["time"], self.y["event"], self._strata, ties or self.ties, rows)
 
     @cached_property
     def whole(self) -> Fold:
+        if self._parent:
+            return self._parent.whole.with_genes(self.genes)
         return Fold(self.risk_sets(), self.z, self.genes)
 
     def fold(self, rows: Indices) -> Fold:
+        if self._parent:
+            return self._parent.fold(rows).with_genes(self.genes)
         if (key := rows.tobytes()) not in self._folds:
             self._folds[key] = Fold(self.risk_sets(rows), self.z, self.rebuild(rows) if self.rebuild else self.genes)
         return self._folds[key]

@@ -111,7 +111,7 @@ class Plan:
     def add_curved_baselines(self, curved: Sequence[str]) -> None:
         """Or genes that only follow a covariate's curve would get the credit for it."""
         for record, model, job in list(self._planned) if curved else ():
-            if model.baseline and "clinical" not in model.settings:
+            if model.baseline and "clinical" not in model.settings and not model.estimator.traits.bends:
                 request = model.baseline.request
                 names = dict.fromkeys([*model.estimator.on_genes.curved_in(self.cohort.schema), *curved])
                 request = replace(request, parameters={**request.parameters, "curved": list(names)})

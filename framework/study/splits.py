@@ -84,7 +84,7 @@ def choose_design(cohort: Cohort, splits: int | str, seed: int, train_size: floa
 
 def name_constant_covariates(cohort: Cohort, design: Design, splits: int) -> None:
     """Those that vary in the cohort, but in some training sets do not."""
-    codes = {name: pd.factorize(cohort.X[name])[0] for name in cohort.clinical}
+    codes = {name: pd.factorize(cohort.X[name], use_na_sentinel=False)[0] for name in cohort.clinical}
     rare = {name: found for name, found in codes.items() if len(found) > np.bincount(found).max() >= len(found) / 10}
     trainings = [design.rows(cohort, split)[0] for split in range(min(splits, 1000) if rare else 0)]
     for name, found in rare.items():

@@ -31,11 +31,11 @@ class BayesRidge(Method):
     `cv` and `random_state` matter only behind the pathway step.
     """
 
-    traits = Traits(shrinks_clinical=True)
+    traits = Traits(shrinks_clinical=True, bends=True, fence=0.5)
 
     def learn(self, training: Training) -> Learned:
         clinical, whole = ClinicalPrior(training.z, training.terms), training.whole
-        fit = average(whole.sets, clinical, training.genes, training.gene_scales)
+        fit = average(whole.sets, clinical, training.genes, training.gene_scales, training.blocks)
         members = pd.DataFrame(fit.members)
         members["probability"] = probability = softmax(members.pop("log_weight").to_numpy())
         complexity = {name: float(probability @ members[name]) for name in ("gene_variance", "single_genes")}

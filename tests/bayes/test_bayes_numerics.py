@@ -4,9 +4,10 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 from coxbench.cox.bayes import priors
-from coxbench.cox.bayes.averaging import average, families
+from coxbench.cox.bayes.averaging import Family, average
+from coxbench.cox.bayes.features import Features
 from coxbench.cox.bayes.laplace import laplace
-from coxbench.cox.bayes.priors import ClinicalPrior, GenePriors
+from coxbench.cox.bayes.priors import ClinicalPrior
 from coxbench.cox.genes import Genes
 from coxbench.cox.likelihood import log_likelihood
 from coxbench.cox.newton import fit_cox
@@ -57,13 +58,13 @@ def test_members_are_the_models_that_they_stand_for(count):
     """Each against a direct fit on the genes, with neither rotation nor quadratic shortcut."""
     sets, values = problem(count, patients=120, effects=(0.9,))
     genes, scales, clinical = Genes(values), np.linspace(0.5, 2, count), ClinicalPrior(values[:0], [])
-    share = GenePriors(genes, scales).shares["variable"]
-    family = list(families(sets, clinical, genes, scales))[1]
+    share, features = scales / scales.sum(), Features(genes, scales, {"genes": np.arange(count)})
+    family = Family(sets, clinical, features, {"genes": 1.0}, 0.5)
     checked = set()
     for solution in family.solutions():
         member, variance = solution.member, solution.member.gene_variance * share
         step = round(np.log2(member.gene_variance / priors.GENE_VARIANCE.median))
-        log_prior = np.log(priors.FAMILY_PROBABILITY["variable"]) + priors.GENE_VARIANCE.log_probability(step)
+        log_prior = np.log(0.5) + priors.GENE_VARIANCE.log_probability(step)
         if list(np.flatnonzero(solution.singles)) == [0]:
             variance[0] += priors.SINGLE_GENE_VARIANCE
             log_prior += np.log(priors.ONE_MORE_GENE * share[0])
@@ -78,33 +79,34 @@ def test_members_are_the_models_that_they_stand_for(count):
 
 def test_one_more_gene_is_the_average_of_fitting_each():
     sets, values = problem(12, patients=300, effects=(0.12, 0.12))
-    family = next(families(sets, ClinicalPrior(values[:0], []), Genes(values), np.ones(12)))
+    features = Features(Genes(values), np.ones(12), {"genes": np.arange(12)})
+    family = Family(sets, ClinicalPrior(values[:0], []), features, {}, 0.5)
     _, one_more = family.solutions()
     fits = [laplace(sets, gene[None], np.array([priors.SINGLE_GENE_VARIANCE]), np.zeros(1)) for gene in values]
     evidences = np.array([fit.log_evidence for fit in fits])
-    prior = priors.FAMILY_PROBABILITY["none"] * priors.ONE_MORE_GENE / 12
+    prior = 0.5 * priors.ONE_MORE_GENE / 12
     assert one_more.member.log_weight == pytest.approx(logsumexp(evidences) + np.log(prior), abs=0.05)
     expected = np.exp(evidences - logsumexp(evidences)) * [fit.coef[0] for fit in fits]
     np.testing.assert_allclose(one_more.singles, expected, atol=0.003)
 
 
-def test_tall_and_wide_data_share_one_connectivity():
-    _, values = problem(20, patients=30)
-    padded = np.concatenate([values, np.zeros((20, 30))])
-    tall, wide = GenePriors(Genes(values), np.ones(20)), GenePriors(Genes(padded), np.ones(40))
-    for name, share in tall.shares.items():
-        np.testing.assert_allclose(wide.shares[name], np.append(share, np.zeros(20)))
+@pytest.mark.parametrize("count", [20, 100])
+def test_variables_give_each_block_its_amount_of_variance(count):
+    _, values = problem(count, patients=30)
+    blocks = {"a": np.arange(5), "b": np.arange(5, count)}
+    variables, gene_weights = Features(Genes(values), np.ones(count), blocks).variables({"a": 1.0, "b": 0.25})
+    variance = np.repeat([1 / 5, 0.25 / (count - 5)], [5, count - 5])
+    np.testing.assert_allclose(variables.T @ variables, values.T * variance @ values, atol=1e-10)
+    coef = np.linspace(-1, 1, len(variables))
+    np.testing.assert_allclose(gene_weights(coef) @ values, coef @ variables, atol=1e-8)
 
 
-def test_a_factor_has_the_variance_of_a_number_and_numbers_are_no_factor():
+def test_a_factor_has_the_variance_of_a_number():
     level = np.arange(60) % 4 // np.where(np.arange(60) < 20, 2, 1)
     z = standardised(np.array([level == 1, level == 2, level == 3], dtype=float))
-    factor = ClinicalPrior(z, [range(3)])
+    factor = ClinicalPrior(z, [("level", range(3), True, False)])
     assert factor.central @ factor.variables.var(axis=1) == pytest.approx(priors.CLINICAL_VARIANCE.median)
-    assert np.corrcoef(factor.variables[-1], level)[0, 1] == pytest.approx(1)
     assert np.exp(factor.log_priors).sum() == pytest.approx(1, abs=1e-3)
-    overlapping = standardised(np.array([level >= 1, level >= 2], dtype=float))
-    np.testing.assert_array_equal(ClinicalPrior(overlapping, [range(1), range(1, 2)]).loadings, np.eye(2))
 
 
 def test_nothing_to_learn_from():

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -101,3 +103,22 @@ def test_saves_like_any_linear_model(simulate, tmp_path):
     coxbench.save_model(model, tmp_path / "model.json")
     loaded = coxbench.predict_patients(coxbench.load_model(tmp_path / "model.json"), cohort.X)
     np.testing.assert_allclose(loaded["risk"], fit(cohort).predict(cohort.X), atol=1e-8)
+
+
+@pytest.mark.parametrize("formula", [None, "age * grade"])
+def test_the_order_of_a_factors_levels_changes_nothing(simulate, formula):
+    cohort = replace(simulate(), formula=formula)
+    X = cohort.X.assign(grade=cohort.X["grade"].cat.reorder_categories(["medium", "high", "low"]))
+    np.testing.assert_allclose(fit(cohort, X).predict(X), fit(cohort).predict(cohort.X), atol=1e-6)
+
+
+def test_a_number_bends_only_as_far_as_the_data_ask():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(600, 2)), columns=["curved", "straight"])
+    y = coxbench.make_outcome(np.ones(600), random.exponential(np.exp(-0.4 * X["curved"] ** 2 - 0.5 * X["straight"])))
+    model = coxbench.make_method("bayes_ridge", clinical=list(X), covariates="clinical").fit(X, y)
+    bends = [
+        np.diff(model.predict(pd.DataFrame(np.outer([-1.5, 0, 1.5], unit), columns=X.columns)), 2)[0]
+        for unit in np.eye(2)
+    ]
+    assert bends == pytest.approx([1.8, 0], abs=0.25)

@@ -23,6 +23,7 @@ EXPECTED_FAILURES = dict.fromkeys(
 EXPECTED_FAILURES["check_complex_data"] = "Complex numbers are refused, but in other words."
 # The checks' arrays have no covariates and no gene ids, so these methods are expected to refuse them, and to say why.
 NEED_NAMED_COLUMNS = {"clinical": "needs clinical covariates", "pathway_spca": "gene", "pathway_lasso": "gene"}
+NEED_NAMED_COLUMNS["signature"] = "None of these genes"
 WITHOUT_DATA = {
     "check_do_not_raise_errors_in_init_or_set_params",
     "check_estimator_cloneable",
@@ -36,6 +37,7 @@ WITHOUT_DATA = {
     "check_valid_tag_types",
 }
 QUICK = {"forest": {"n_estimators": 1}, "boosting": {"n_estimators": 1}, "spca": {"repeats": 1}}
+QUICK["signature"] = {"weights": {"TP53": 1}}
 
 
 def taking_numbers(function):

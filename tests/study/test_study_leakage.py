@@ -12,7 +12,7 @@ from coxbench.study.splits import Design
 
 BUILT_IN = [name for name, entry in registry.entries("method").items() if entry.origin == registry.BUILT_IN]
 SETS = {f"set {first}": [f"g{gene}" for gene in range(first, 30, 5)] for first in range(5)}
-QUICK = {"gene_sets": SETS, "n_estimators": 5, "cv": 3}
+QUICK = {"gene_sets": SETS, "n_estimators": 5, "cv": 3, "weights": {"g0": 1, "g1": 2}}
 
 
 def witness_risks(cohort, name, folder):

@@ -85,6 +85,12 @@ def _summarise(fit: FinalFit) -> None:
         }
         table = pd.concat(columns, axis=1).fillna("").rename(index={GENE_SCORE: f"{GENE_SCORE}, per SD"})
         show("Hazard ratios, with 95% intervals", table.reset_index())
+        if (
+            fit.estimator.traits.bends
+            and fit.hazard_curves is None
+            and any(t[0].knots for t in fit.model.risk_model.encoding.terms)
+        ):
+            print("  In the model a number's effect may bend, and its ratio is the mean slope. curved=[NAME] draws it.")
         if (ratios.loc[ratios["term"] == GENE_SCORE, "hazard_ratio"] < 1).any():
             print("  A gene score's ratio below 1 is no reversed effect: genes without signal often give one.")
     if genes:

@@ -1,16 +1,17 @@
 """Bayesian model averaging over linear Cox models that differ in their priors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logsumexp, softmax
 
 from coxbench.cox.algebra import Floats, Indices
 from coxbench.cox.bayes import priors
+from coxbench.cox.bayes.features import Features
 from coxbench.cox.bayes.laplace import Posterior, laplace
-from coxbench.cox.bayes.priors import NO_SPREAD, ClinicalPrior, GenePriors
+from coxbench.cox.bayes.priors import NO_SPREAD, ClinicalPrior
 from coxbench.cox.genes import Genes
 from coxbench.cox.risk_sets import RiskSets
 
@@ -47,39 +48,32 @@ class Average(NamedTuple):
 
 
 class Family:
-    """The models that spread the genes' variance by the same `share`s, and differ in how much there is."""
+    """The models that spread variance over the blocks in the same `amounts`, and differ in how much there is."""
 
-    def __init__(self, name: str, sets: RiskSets, clinical: ClinicalPrior, genes: Genes, prior: GenePriors) -> None:
-        self._name, self._sets, self._clinical, self._genes, self._prior = name, sets, clinical, genes, prior
-        self._share = prior.shares.get(name, prior.shares.get("equal", np.zeros(genes.count)))
-        self._log_prior = float(np.log(priors.FAMILY_PROBABILITY[name]))
-        self._rotation, spread = None, genes.values[:0]
-        if name != NO_SPREAD:
-            self._factors = np.sqrt(self._share / prior.divisor)
-            spread = self._factors[:, None] * genes.values
-            if genes.count > genes.patients:
-                self._rotation = Genes(spread).rotation
-                spread = self._rotation.scores
+    def __init__(
+        self, sets: RiskSets, clinical: ClinicalPrior, genes: Features, amounts: Mapping[str, float], probability: float
+    ) -> None:
+        self._sets, self._clinical, self._genes, self._amounts = sets, clinical, genes, amounts
+        self._name, self._log_prior = " + ".join(amounts) or "none", float(np.log(probability))
+        spread, self._gene_weights = genes.variables(amounts)
         self._variables, self._size = np.concatenate([clinical.variables, spread]), len(clinical.variables)
 
     def weights(self, coef: Floats) -> tuple[Floats, Floats]:
         """From the coefficients of this family's variables to those of `z` and of the genes."""
-        gamma, spread = coef[: self._size] @ self._clinical.loadings, coef[self._size :]
-        if self._name == NO_SPREAD:
-            return gamma, np.zeros(self._genes.count)
-        return gamma, self._factors * (self._rotation.gene_weights(spread) if self._rotation else spread)
+        return coef[: self._size] @ self._clinical.loadings, self._gene_weights(coef[self._size :])
 
     def solutions(self, rival: float = -np.inf) -> Iterator[Solution]:
         """The members that matter. `rival` is the best log weight of an earlier family, without single genes."""
-        if self._name == NO_SPREAD:
+        if self._amounts:
+            grid = self._grid()
+        else:
             fit = laplace(self._sets, self._variables, self._clinical.central, np.zeros(self._size))
             grid = [self._solution(fit, 0.0, self._log_prior, [])]
-        else:
-            grid = self._grid()
+        is_partial = 0 < len(self._amounts) < len(self._genes.blocks)
         best = max(rival, *(solution.member.log_weight for solution in grid))
         for solution in grid:
             yield solution
-            if self._share.any() and solution.member.log_weight > best - _SEARCH_WINDOW:
+            if self._genes.blocks and not is_partial and solution.member.log_weight > best - _SEARCH_WINDOW:
                 yield from self._with_single_genes(solution)
 
     def _grid(self) -> list[Solution]:
@@ -107,17 +101,17 @@ class Family:
         log_evidences, modes = fit.under_priors(self._clinical.variances)
         log_weights = log_prior + self._clinical.log_priors + log_evidences
         log_weight = float(np.logaddexp.reduce(log_weights))
-        coef, singles = np.exp(log_weights - log_weight) @ modes, np.zeros(self._genes.count)
+        coef, singles = np.exp(log_weights - log_weight) @ modes, np.zeros(len(self._genes.share))
         singles[genes] = coef[len(self._variables) :]
         member = Member(self._name, gene_variance, len(genes), log_weight)
         return Solution(member, coef[: len(self._variables)], singles, fit, log_prior)
 
     def _with_single_genes(self, solution: Solution) -> Iterator[Solution]:
         """Add genes while each makes the model more probable, and after each refit try every candidate for one more."""
-        values, divisor, chosen = self._genes.values, self._prior.divisor, list[int]()
+        values, divisor, chosen = self._genes.values, self._genes.divisor, list[int]()
         for _ in range(_MOST_ROUNDS):
             fit, member = solution.posterior, solution.member
-            score, share = values @ fit.at.residual, self._share.copy()
+            score, share = values @ fit.at.residual, self._genes.share / len(self._genes.blocks)
             share[chosen] = 0
             candidates = _largest(np.where(share > 0, score**2 / divisor, 0))
             if not len(candidates):
@@ -188,27 +182,37 @@ class _Search:
         return taken
 
 
-def families(sets: RiskSets, clinical: ClinicalPrior, genes: Genes, scales: Floats) -> Iterator[Family]:
-    """Each is built when it is reached, as it holds a copy of the genes."""
-    prior = GenePriors(genes, scales)
-    for name in (NO_SPREAD, *prior.shares):
-        yield Family(name, sets, clinical, genes, prior)
+def average(
+    sets: RiskSets, clinical: ClinicalPrior, genes: Genes, scales: Floats, blocks: Mapping[str, Indices] | None = None
+) -> Average:
+    """The members' coefficients, averaged by their posterior probabilities.
 
-
-def average(sets: RiskSets, clinical: ClinicalPrior, genes: Genes, scales: Floats) -> Average:
-    """The members' coefficients, averaged by their posterior probabilities."""
+    The families spread variance over no block, over each alone, and over all in the amounts that each showed alone.
+    """
+    features = Features(genes, scales, blocks or {"genes": np.arange(genes.count)})
+    several = len(features.blocks) > 1
     members: list[Member] = []
     totals, gammas, betas = [], [], []
-    for family in families(sets, clinical, genes, scales):
+
+    def add(amounts: Mapping[str, float]) -> float:
+        """Returns the family's mean variance, times its probability against the first family."""
+        chance = (1 - NO_SPREAD) / (len(features.blocks) + several) if amounts else NO_SPREAD
+        family = Family(sets, clinical, features, amounts, chance)
         rival = max((member.log_weight for member in members if not member.single_genes), default=-np.inf)
         own, coefs, singles = zip(*(solution[:3] for solution in family.solutions(rival)), strict=True)
-        log_weights = [member.log_weight for member in own]
-        within = softmax(log_weights)
+        within = softmax(log_weights := [member.log_weight for member in own])
         gamma, beta = family.weights(within @ coefs)
-        members += own
+        members.extend(own)
         totals.append(logsumexp(log_weights))
         gammas.append(gamma)
         betas.append(beta + within @ singles)
-        del family  # before the next one copies the genes
+        evidence = logsumexp([m.log_weight for m in own if not m.single_genes]) - np.log(chance)
+        against = members[0].log_weight - np.log(NO_SPREAD)
+        return float(within @ [member.gene_variance for member in own] * expit(evidence - against))
+
+    add({})
+    shown = {name: add({name: 1.0}) for name in features.blocks}
+    if several:
+        add({name: max(amount / max(shown.values()), 1e-6) for name, amount in shown.items()})
     between = softmax(totals)
     return Average(between @ gammas, between @ betas, members)

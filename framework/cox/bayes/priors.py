@@ -1,13 +1,11 @@
 """What is believed of the coefficients before any outcome is seen. docs/bayes-ridge.md gives the reasons."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from coxbench.cox.algebra import Floats, kernel
-from coxbench.cox.genes import Genes
+from coxbench.cox.algebra import Floats, beyond
 
 
 class LogNormal(NamedTuple):
@@ -25,91 +23,77 @@ class LogNormal(NamedTuple):
 
 
 # Variances of the log hazard.
-GENE_VARIANCE = LogNormal(0.3, 0.75)  # due to all genes together
-CLINICAL_VARIANCE = LogNormal(0.3, 1.0)  # due to each covariate
+GENE_VARIANCE = LogNormal(0.4, 0.8)  # due to all genes together
+CLINICAL_VARIANCE = LogNormal(0.2, 0.8)  # due to each covariate
 SINGLE_GENE_VARIANCE = 0.15  # due to a gene that stands out
+NO_BEND, SLIGHT_BEND, CLEAR_BEND = 0.0005, 0.012, 0.08  # due to a covariate's curve, or to an interaction
 
-NO_SPREAD = "none"  # the family in which only genes that stand out have an effect
-FAMILY_PROBABILITY = {NO_SPREAD: 0.2, "variable": 0.5, "connected": 0.2, "equal": 0.1}
-TREND_SHARES = (0.3, 0.9)  # of a factor's variance: its levels may be in no order, or in order
-ONE_MORE_GENE = 0.75  # the prior odds of k + 1 genes that stand out against k
+NO_SPREAD = 0.15  # the probability that only genes which stand out have an effect
+ONE_MORE_GENE = 0.4  # the prior odds of k + 1 genes that stand out against k
+_WIDEST = 3.0  # times the median: a gene that varies more still is no likelier to matter
 
 
 class ClinicalPrior:
     """Independent normal effects on `variables`, which are `loadings @ z`.
 
-    A factor has an effect for each level, the reference too, and a trend along its levels.
-    Each row of `variances` is one prior, with the log probability in `log_priors`.
+    A factor has an effect for each level, the reference too, so their order is no matter. A curve's bends, and an
+    interaction, are what they have beyond the simpler terms. Each row of `variances` is one prior, with the log
+    probability in `log_priors`.
     """
 
-    def __init__(self, z: Floats, terms: Iterable[tuple[Any, range, bool, bool]]) -> None:
+    def __init__(self, z: Floats, terms: Sequence[tuple[Any, range, bool, bool]]) -> None:
         """`terms` are a `Training`'s."""
-        blocks, shares = [np.zeros((0, 0))], [np.zeros((len(TREND_SHARES), 0))]
-        for _, rows, is_factor, _ in terms:
-            if is_factor and len(rows) > 1:
-                blocks.append(_factor_loadings(z[rows]))
-                shares.append(np.array([[*[1 - t] * (len(rows) + 1), t] for t in TREND_SHARES]))
-            elif rows:
-                blocks.append(np.eye(len(rows)))
-                shares.append(np.ones((2, len(rows))))
-        self.loadings: Floats = block_diag(*blocks)
+        unit, plain, bends = np.eye(len(z)), [np.zeros((0, len(z)))], []
+        simple = [row for _, rows, _, is_interaction in terms if not is_interaction for row in rows]
+        for _, rows, is_factor, is_interaction in (term for term in terms if term[1]):
+            if is_interaction:
+                bends.append(_loadings_of(z, [*simple, *rows], beyond(z[simple], z[rows])))
+            elif is_factor and len(rows) > 1:
+                plain.append(_factor_loadings(z[rows]) @ unit[rows])
+            else:
+                plain.append(unit[rows[:1]])
+                # A spline's terms are much alike, so most of their variance goes to the smoothest curve.
+                line, curves = z[rows[0]], z[rows[1:]]
+                bends.append(_loadings_of(z, rows, curves - np.outer(curves @ line / len(line), line)))
+        bends = [found for found in bends if len(found)]
+        self.loadings: Floats = np.concatenate([*plain, *bends])
         self.variables: Floats = self.loadings @ z
-        share, steps = np.concatenate(shares, axis=1), range(-6, 7)
-        self.central: Floats = CLINICAL_VARIANCE.median * share.mean(axis=0)
-        self.variances: Floats = np.concatenate([CLINICAL_VARIANCE.at(step) * share for step in steps])
-        by_step = np.array([CLINICAL_VARIANCE.log_probability(step) for step in steps])
-        self.log_priors: Floats = np.repeat(by_step - np.log(len(share)), len(share))
+        # Nothing bends, all may bend slightly, or one term does so clearly.
+        shapes = np.vstack(
+            [np.full((2, len(bends)), [[NO_BEND], [SLIGHT_BEND]]), np.eye(len(bends)) * CLEAR_BEND + NO_BEND]
+        )
+        chances = np.append([0.25, 0.45], np.full(len(bends), 0.3 / max(len(bends), 1))) if bends else np.ones(1)
+        shapes, steps = shapes[: len(chances)].repeat(list(map(len, bends)), axis=1), range(-5, 6)
+        ones = np.ones(sum(map(len, plain)))
+        self.central: Floats = np.append(CLINICAL_VARIANCE.median * ones, np.full(shapes.shape[1], SLIGHT_BEND))
+        self.variances = np.array(
+            [np.append(CLINICAL_VARIANCE.at(step) * ones, own) for step in steps for own in shapes]
+        )
+        self.log_priors = np.add.outer(list(map(CLINICAL_VARIANCE.log_probability, steps)), np.log(chances)).ravel()
+
+
+def _loadings_of(z: Floats, used: Sequence[int], variables: Floats) -> Floats:
+    """From `z` to these variables, which its `used` rows span, once they are scaled to a total variance of 1."""
+    loadings = np.zeros((len(variables), len(z)))
+    loadings[:, used] = variables @ np.linalg.pinv(z[list(used)], 1e-10)
+    return loadings / np.sqrt(total) if (total := variables.var(axis=1).sum()) > 1e-12 else loadings[:0]
 
 
 def _factor_loadings(z: Floats) -> Floats:
-    """From standardised indicators to one for every level, of total variance 1, and a trend of variance 1."""
+    """From standardised indicators to one for every level, of total variance 1."""
     frequency = (z > 0).mean(axis=1)
     scale = np.where(frequency > 0, np.sqrt(frequency * (1 - frequency)), 1.0)
     levels = np.vstack([-scale, np.diag(scale)])
-    trend = np.arange(len(levels)) @ levels
-    return np.vstack([levels / (np.sqrt((levels @ z).var(axis=1).sum()) or 1), trend / ((trend @ z).std() or 1)])
+    return levels / (np.sqrt((levels @ z).var(axis=1).sum()) or 1)
 
 
-class GenePriors:
-    """Ways to divide the genes' variance among them, by name in `shares`. A constant gene gets none.
+def gene_shares(values: Floats, scales: Floats) -> tuple[Floats, Floats]:
+    """One block's share of its variance for each gene, and each gene's own variance. `scales` divided the genes.
 
-    `scales` are what the genes were divided by.
+    A gene that hardly varies is mostly measurement error, so its share follows its standard deviation.
     """
-
-    def __init__(self, genes: Genes, scales: Floats) -> None:
-        self.variance, fourth_moment = _moments(genes.values)
-        self.shares: dict[str, Floats] = {}
-        if self.variance.any():
-            # An infinite divisor turns whatever a constant gene has into 0.
-            self.divisor: Floats = np.where(self.variance > 0, self.variance, np.inf)
-            kurtosis = np.maximum(fourth_moment / self.divisor**2, 1)
-            connectivity = _squared_products(genes) / self.divisor
-            weights = {
-                "variable": self.variance * scales**2 * connectivity / kurtosis**2,
-                "connected": self.variance * connectivity**2 / kurtosis**2,
-                "equal": self.variance,
-            }
-            self.shares = {name: weight / weight.sum() for name, weight in weights.items()}
-
-
-def _squared_products(genes: Genes) -> Floats:
-    """For each gene, the sum of its squared products with all genes."""
-    values = genes.values
-    if genes.count < genes.patients:
-        return np.square(values @ values.T).sum(axis=1)
-    return np.vecdot(values @ genes.gram, values)
-
-
-@kernel
-def _moments(values: Floats) -> tuple[Floats, Floats]:
-    """The second and fourth moments of centred rows."""
-    count, patients = values.shape
-    second, fourth = np.empty(count), np.empty(count)
-    for row in range(count):
-        squares, fourths = 0.0, 0.0
-        for i in range(patients):
-            square = values[row, i] ** 2
-            squares += square
-            fourths += square**2
-        second[row], fourth[row] = squares / patients, fourths / patients
-    return second, fourth
+    variance = np.einsum("ij,ij->i", values, values) / values.shape[1]
+    if not (varies := variance > 0).any():
+        return variance, variance
+    weights = variance * np.minimum(scales / np.median(scales[varies]), _WIDEST)
+    return weights / weights.sum(), variance

@@ -45,7 +45,7 @@ def _from_file(path: str) -> tuple[list[str], Any]:
     numeric = [
         place
         for place, key in enumerate(keys)
-        if place and not _GENE.fullmatch(key)
+        if not _GENE.fullmatch(key) and (place or not all(map(str.isdigit, texts(table.iloc[:, 0]))))
         if all(is_number(cell) or is_missing_number(cell) for cell in texts(table.iloc[:, place]))
     ]
     named = [place for pattern in (_WEIGHT, _RATIO) for place, key in enumerate(keys) if pattern.fullmatch(key)]

@@ -143,7 +143,7 @@ def patients_from_frames(
         if row.any()
     }
     genes, roles, covariates, scores = _complete(lacking, notes, genes, roles, covariates, scores)
-    blocks = read_blocks(choices, recipe.get("blocks", ()), genes.index, None, notes)[0]
+    blocks = read_blocks(choices, recipe.get("blocks", ()), genes.index, None, notes, known_genes)[0]
     X = pd.concat([covariates, scores, transformed(genes, choices, notes), *blocks.values()], axis=1)
     return Patients(X, roles["strata"].tolist() if choices.strata else None, incomplete, notes)
 

@@ -11,6 +11,7 @@ from coxbench.data.outcome import Outcome
 from coxbench.data.read.expression import read_values, with_labels
 from coxbench.data.read.join import join
 from coxbench.data.read.options import Choices
+from coxbench.data.read.patient_ids import loose
 from coxbench.data.read.transform import recipe_of, transformed
 from coxbench.data.schema import Recipe
 from coxbench.data.text.tables import Table
@@ -18,11 +19,17 @@ from coxbench.errors import CoxbenchError, some
 
 
 def read_blocks(
-    choices: Choices, names: Collection[str], ids: pd.Index, y: Outcome | None, notes: list[str]
+    choices: Choices,
+    names: Collection[str],
+    ids: pd.Index,
+    y: Outcome | None,
+    notes: list[str],
+    known: Collection[str] = (),
 ) -> tuple[dict[str, pd.DataFrame], dict[str, Recipe]]:
     """Each block as patients × features, named as in `mutation:TP53`, and how it was read.
 
     A patient without the assay has a row of NaN. `y` is given for a cohort to train on.
+    `known` has a model's features, for patients to score, of whom none need have the assay.
     """
     blocks, recipes = {}, {}
     for name in names:
@@ -30,7 +37,13 @@ def read_blocks(
             raise CoxbenchError(f"The model needs a table of {name}. Give it as 'dataset.blocks={{{name}:FILE}}'.")
         own: list[str] = []
         try:
-            block, recipes[name] = _read(choices.blocks[name], choices.for_block(name), ids, y, own)
+            if known and set(map(loose, patients_of(choices.blocks[name], name, known)["id"])).isdisjoint(
+                map(loose, ids)
+            ):
+                features = [feature.removeprefix(f"{name}:") for feature in known if feature.startswith(f"{name}:")]
+                block = pd.DataFrame(np.nan, ids, features)
+            else:
+                block, recipes[name] = _read(choices.blocks[name], choices.for_block(name), ids, y, own)
         except CoxbenchError as error:
             mend = str(error).replace("Set dataset.transform to", f"Set dataset.transform.{name} to")
             raise CoxbenchError(f"In the {name} table: {mend}") from None
@@ -45,9 +58,11 @@ def read_blocks(
 
 
 def patients_of(source: pd.DataFrame | Table, name: str, known: Collection[str]) -> pd.DataFrame:
-    """A table of ids, for a model that needs no table but its blocks. The model's features lie on the other side."""
+    """A block's ids, as a table. They lie on the side that has fewer of the model's features."""
     frame = with_labels(source.frame if isinstance(source, Table) else source)
-    return pd.DataFrame({"id": min(frame.axes, key=lambda labels: (f"{name}:" + labels).isin(list(known)).sum())})
+    return pd.DataFrame(
+        {"id": min(frame.axes, key=lambda labels: labels.map(lambda label: f"{name}:{label}").isin(list(known)).sum())}
+    )
 
 
 def _read(

@@ -1,0 +1,57 @@
+"""The genes as a Bayesian fit sees them: in blocks, each gene with its share of its block's variance."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpstrf
+
+from coxbench.cox.algebra import Floats, Indices, scatter
+from coxbench.cox.bayes.priors import gene_shares
+from coxbench.cox.genes import Genes
+
+_GENES_AT_ONCE = 2000
+
+
+class Features:
+    """The genes with their priors. `blocks` gives each block's positions, and `scales` what divided each gene.
+
+    share: a gene's part of its block's variance. `divisor` is its own variance, and infinite if it is constant.
+    """
+
+    def __init__(self, genes: Genes, scales: Floats, blocks: Mapping[str, Indices]) -> None:
+        self.values, (self.share, variance) = genes.values, np.zeros((2, genes.count))
+        self._grams: dict[str, Floats] = {}
+        self.blocks: dict[str, Indices] = {}
+        for name, rows in blocks.items():
+            own = genes.values if len(rows) == genes.count else genes.values[rows]
+            self.share[rows], variance[rows] = gene_shares(own, scales[rows])
+            self.blocks |= {name: rows} if variance[rows].any() else {}
+        self.divisor: Floats = np.where(variance > 0, variance, np.inf)
+        self._factors = np.sqrt(self.share / self.divisor)
+
+    def _gram(self, name: str) -> Floats:
+        if name not in self._grams:
+            parts = np.array_split(self.blocks[name], 1 + len(self.blocks[name]) // _GENES_AT_ONCE)
+            scaled = (self._factors[rows, None] * self.values[rows] for rows in parts)
+            self._grams[name] = sum((part.T @ part for part in scaled), np.zeros(1))
+        return self._grams[name]
+
+    def variables(self, amounts: Mapping[str, float]) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """Variables whose N(0, 1) effects give each block its amount of variance, and the way back to gene weights."""
+        factors = np.zeros(len(self.share))
+        for name, amount in amounts.items():
+            factors[self.blocks[name]] = amount**0.5 * self._factors[self.blocks[name]]
+        if len(used := np.flatnonzero(factors)) <= self.values.shape[1]:
+            return factors[used, None] * self.values[used], lambda coef: factors * scatter(used, coef, len(factors))
+        # With more genes than patients, any square root of their Gram matrix serves.
+        root, pivots, rank, _ = dpstrf(
+            sum(amount * self._gram(name) for name, amount in amounts.items()), overwrite_a=True
+        )
+        root = np.triu(root[:rank])
+
+        def gene_weights(coef: Floats) -> Floats:
+            by_patient = scatter(pivots[:rank] - 1, solve_triangular(root[:, :rank], coef), len(pivots))
+            return factors**2 * (self.values @ by_patient)
+
+        return root[:, np.argsort(pivots)], gene_weights
