@@ -36,9 +36,9 @@ for folder, home in {"framework": installed, "plugins": installed / "plugins", "
 PYTHON
 
 echo "== The example plugin keeps the contract, and is swept against ridge by two workers"
-coxbench list | grep -E '^ +signature +coxbench-example '
-coxbench check signature toy median_split
-coxbench run -m dataset=toy method=signature,ridge splits=4 workers=2 output=out
+coxbench list | grep -E '^ +sign_average +coxbench-example '
+coxbench check sign_average toy median_split
+coxbench run -m dataset=toy method=sign_average,ridge splits=4 workers=2 output=out
 python - <<'PYTHON'
 from pathlib import Path
 
@@ -46,11 +46,11 @@ import pandas as pd
 
 results = pd.read_csv("out/results.csv")
 assert (results["status"] == "ok").all(), results["reason"].dropna().tolist()
-assert results.groupby("method").size().to_dict() == {"clinical": 4, "ridge": 4, "signature": 4}
+assert results.groupby("method").size().to_dict() == {"clinical": 4, "ridge": 4, "sign_average": 4}
 assert results["median_split"].notna().all()
-assert results.loc[results["method"] == "signature", "n_genes"].between(1, 200).all()
+assert results.loc[results["method"] == "sign_average", "n_genes"].between(1, 200).all()
 deviance = results.groupby("method")["deviance"].mean()
-assert max(deviance["signature"], deviance["ridge"]) < deviance["clinical"], deviance
+assert max(deviance["sign_average"], deviance["ridge"]) < deviance["clinical"], deviance
 assert Path("out/report.html").is_file() and Path("out/mlflow.db").is_file()
 assert any(Path("out").rglob("trials.csv")), "MLflow has no table of Optuna's trials"
 PYTHON

@@ -95,7 +95,7 @@ class Cohort:
                 raise CoxbenchError(f"test_ids names patients who are not in X: {some(sorted(unknown))}.")
         self.schema = schema = Schema.of(self.X, names, roles)
         self.gene_map, self.clinical, self.scores = schema.gene_map, CovariateNames(names), list(schema.scores)
-        self.formula, self.impute, self.blocks = schema.formula and schema.formula.text, schema.impute, schema.blocks
+        self.formula, self.impute, self.blocks = getattr(schema.formula, "text", None), schema.impute, schema.blocks
         self.clinical.schema = self.schema
         self.schema.mark(self.X)
         if like is None and (lost := set(Reminder.on(given).needs) - set(Reminder.on(self.X).needs)):

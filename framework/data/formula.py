@@ -113,7 +113,7 @@ def _parsed(text: str) -> Formula:
     try:
         if left.strip():
             raise ValueError("Give only what stands after the ~, and the outcome in dataset.time and dataset.event")
-        found = [term for term in formulaic.Formula(right.replace("^", "**")) if term.degree]  # type: ignore[attr-defined]
+        found = [term for term in formulaic.Formula(right.replace("^", "**")) if term.degree]
         if not 0 < len(found) <= _MOST_TERMS:
             raise ValueError(f"It needs from 1 to {_MOST_TERMS} terms")
         factors: list[str] = []
@@ -166,7 +166,7 @@ def _curve(kind: str, given: dict[str, ast.expr]) -> dict[str, Any]:
     allowed = {"poly": ["degree"], "bs": ["df", "knots", "degree"], "rcs": ["knots"]}.get(kind, ["df", "knots"])
     for name in given.keys() - {*allowed, "constraints", "raw"}:
         raise ValueError(f"{kind} takes {some(allowed)}, and no {name}")
-    values = {
+    values: dict[str, Any] = {
         name: list(map(ast.literal_eval, node.args)) if isinstance(node, ast.Call) else ast.literal_eval(node)
         for name, node in given.items()
         if name in allowed
@@ -206,7 +206,7 @@ def _expression(node: ast.expr, odd_names: Mapping[str, str]) -> Expression:
             )
         case ast.UnaryOp(op=ast.USub() as operator, operand=inner):
             return of(operator, inner)
-        case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):  # type: ignore[assignment]
+        case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
             if type(operator).__name__ in _OPERATORS:
                 return of(operator, left, right)
         case ast.BoolOp(op=junction, values=parts):

@@ -21,7 +21,7 @@ class Contrast(NamedTuple):
 
     term: Any
     change: Floats
-    place: tuple[Any, str, float, float] | None = None  # the covariate, the others' setting, its value and reference
+    place: tuple[Any, str, float, Any] | None = None  # the covariate, the others' setting, its value and reference
 
 
 def contrasts_of(encoding: ClinicalEncoding, X: pd.DataFrame) -> Iterator[Contrast]:
@@ -29,7 +29,7 @@ def contrasts_of(encoding: ClinicalEncoding, X: pd.DataFrame) -> Iterator[Contra
     uses = Counter(name for term in encoding.terms for name in columns_of([term]))
     involved = [term for term in encoding.terms if len(term) > 1 or term[0].knots]
     entangled = {*columns_of(involved), *(name for name, count in uses.items() if count > 1)}
-    units, done = np.diag(1 / encoding.scale), set()
+    units, done = np.diag(1 / encoding.scale), set[Any]()
     for term, found in zip(encoding.terms, encoding.rows, strict=True):
         names = columns_of([term])
         for name in (name for name in names if name in entangled - done):
@@ -43,7 +43,7 @@ def _comparisons(encoding: ClinicalEncoding, X: pd.DataFrame, name: Any) -> Iter
     values = {other: levels or _round_values(X[other]) for other, levels in encoding.levels.items()}
     partners = [other for other in columns_of(t for t in encoding.terms if name in columns_of([t])) if other != name]
     (reference, *others), is_factor = values[name], bool(encoding.levels[name])
-    grid = [] if is_factor else np.linspace(*X[name].quantile([0.025, 0.975]), _POINTS).tolist()
+    grid = [] if is_factor else np.linspace(X[name].quantile(0.025), X[name].quantile(0.975), _POINTS).tolist()
     settings = product(*(encoding.levels[other] or values[other][:1] for other in partners))
     for setting in (dict(zip(partners, found, strict=True)) for found in islice(settings, _MOST_SETTINGS)):
         fixed = {other: found[0] for other, found in values.items()} | setting

@@ -61,7 +61,7 @@ def effects(model: FinalModel, cohort: Cohort, curved: Sequence[Any], score: Flo
     tables, fit = [], None
     if len(gamma := linear_part(model.risk_model).gamma):
         if (own := model.risk_model.encoding).names != encoding.names:  # the nearest fit without the method's own bends
-            gamma = np.linalg.lstsq(z.T, gamma @ own.apply(cohort.X))[0]
+            gamma = np.linalg.lstsq(z.T, gamma @ own.apply(cohort.X))[0].astype(float)
         tables.append(_ratios(FINAL, contrasts, gamma))
     if size:
         fit = _cox(y, z, size, ties)

@@ -5,7 +5,7 @@ from scipy.stats import norm
 
 from coxbench.cox.bayes import priors
 from coxbench.cox.bayes.averaging import Family, average
-from coxbench.cox.bayes.features import Features
+from coxbench.cox.bayes.gene_blocks import GeneBlocks
 from coxbench.cox.bayes.laplace import laplace
 from coxbench.cox.bayes.priors import ClinicalPrior
 from coxbench.cox.genes import Genes
@@ -58,7 +58,7 @@ def test_members_are_the_models_that_they_stand_for(count):
     """Each against a direct fit on the genes, with neither rotation nor quadratic shortcut."""
     sets, values = problem(count, patients=120, effects=(0.9,))
     genes, scales, clinical = Genes(values), np.linspace(0.5, 2, count), ClinicalPrior(values[:0], [])
-    share, features = scales / scales.sum(), Features(genes, scales, {"genes": np.arange(count)})
+    share, features = scales / scales.sum(), GeneBlocks(genes, scales, {"genes": np.arange(count)})
     family = Family(sets, clinical, features, {"genes": 1.0}, 0.5)
     checked = set()
     for solution in family.solutions():
@@ -79,7 +79,7 @@ def test_members_are_the_models_that_they_stand_for(count):
 
 def test_one_more_gene_is_the_average_of_fitting_each():
     sets, values = problem(12, patients=300, effects=(0.12, 0.12))
-    features = Features(Genes(values), np.ones(12), {"genes": np.arange(12)})
+    features = GeneBlocks(Genes(values), np.ones(12), {"genes": np.arange(12)})
     family = Family(sets, ClinicalPrior(values[:0], []), features, {}, 0.5)
     _, one_more = family.solutions()
     fits = [laplace(sets, gene[None], np.array([priors.SINGLE_GENE_VARIANCE]), np.zeros(1)) for gene in values]
@@ -94,7 +94,7 @@ def test_one_more_gene_is_the_average_of_fitting_each():
 def test_variables_give_each_block_its_amount_of_variance(count):
     _, values = problem(count, patients=30)
     blocks = {"a": np.arange(5), "b": np.arange(5, count)}
-    variables, gene_weights = Features(Genes(values), np.ones(count), blocks).variables({"a": 1.0, "b": 0.25})
+    variables, gene_weights = GeneBlocks(Genes(values), np.ones(count), blocks).variables({"a": 1.0, "b": 0.25})
     variance = np.repeat([1 / 5, 0.25 / (count - 5)], [5, count - 5])
     np.testing.assert_allclose(variables.T @ variables, values.T * variance @ values, atol=1e-10)
     coef = np.linspace(-1, 1, len(variables))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import coxbench
+from coxbench.cox.splines import curve_terms
 
 
 def fit(cohort, X=None, y=None, method="bayes_ridge", **params):
@@ -33,6 +34,9 @@ def test_order_of_rows_and_columns_changes_nothing(simulate, genes, covariates):
 def test_risk_is_linear_in_the_coefficients_and_ignores_units(simulate):
     cohort = simulate(genes=200)
     model, table = fit(cohort, clip=0), pd.get_dummies(cohort.X, prefix_sep="=", dtype=float)
+    table["age'"], table["age''"] = curve_terms(
+        table["age"].to_numpy(), np.quantile(table["age"], [0.05, 0.35, 0.65, 0.95])
+    )
     by_hand = table[model.coef_.index] @ model.coef_
     np.testing.assert_allclose(model.predict(cohort.X), by_hand - by_hand.mean(), atol=1e-10)
     rescaled = cohort.X.assign(age=cohort.X["age"] * 365)
@@ -46,7 +50,11 @@ def test_many_patients_outweigh_the_prior(simulate, ties):
     strata = np.where(cohort.X["age"] > 60, "old", "young")
     y = coxbench.make_outcome(cohort.y["event"], np.ceil(cohort.y["time"] / 3), stratum=strata)
     ordinary = fit(cohort, y=y, method="clinical", ties=ties)
-    np.testing.assert_allclose(fit(cohort, y=y, covariates="clinical", ties=ties).coef_, ordinary.coef_, rtol=0.03)
+    final = coxbench.fit_model(
+        replace(cohort, y=y), coxbench.make_method("bayes_ridge", ties=ties), covariates="clinical", folds=0
+    )
+    ratios = final.hazard_ratios.query("fit == 'final'")["hazard_ratio"]
+    np.testing.assert_allclose(np.log(ratios), ordinary.coef_, rtol=0.03)
 
 
 def test_finds_a_few_strong_genes_among_many():
@@ -114,11 +122,19 @@ def test_the_order_of_a_factors_levels_changes_nothing(simulate, formula):
 
 def test_a_number_bends_only_as_far_as_the_data_ask():
     random = np.random.default_rng(0)
-    X = pd.DataFrame(random.normal(size=(600, 2)), columns=["curved", "straight"])
-    y = coxbench.make_outcome(np.ones(600), random.exponential(np.exp(-0.4 * X["curved"] ** 2 - 0.5 * X["straight"])))
+    X = pd.DataFrame(random.normal(size=(3000, 2)), columns=["curved", "straight"])
+    y = coxbench.make_outcome(np.ones(3000), random.exponential(np.exp(-0.4 * X["curved"] ** 2 - 0.5 * X["straight"])))
     model = coxbench.make_method("bayes_ridge", clinical=list(X), covariates="clinical").fit(X, y)
     bends = [
         np.diff(model.predict(pd.DataFrame(np.outer([-1.5, 0, 1.5], unit), columns=X.columns)), 2)[0]
         for unit in np.eye(2)
     ]
     assert bends == pytest.approx([1.8, 0], abs=0.25)
+
+
+def test_genes_are_clipped_half_an_interquartile_range_beyond_their_quartiles(simulate):
+    cohort = simulate(genes=30)
+    genes = cohort.X[cohort.genes]
+    first, third = genes.quantile(0.25), genes.quantile(0.75)
+    X = cohort.X.assign(**genes.clip(1.5 * first - third / 2, 1.5 * third - first / 2, axis=1))
+    np.testing.assert_allclose(fit(cohort).predict(cohort.X), fit(cohort, X, clip=0).predict(X), atol=1e-7)

@@ -39,10 +39,11 @@ def test_a_saved_model_reproduces_its_predictions(method, training, outside, tmp
 
     # The weights are on the input's scale: with the hazard ratios they give the score, up to a constant.
     ratios = fit.hazard_ratios.query("fit == 'final'").set_index("term")["hazard_ratio"]
-    X = outside.X.assign(**{f"grade={level}": outside.X["grade"] == level for level in ("medium", "high")})
+    patients = outside.X.assign(age=60.0) if method == "bayes_ridge" else outside.X  # whose age may bend
+    X = patients.assign(**{f"grade={level}": outside.X["grade"] == level for level in ("medium", "high")})
     genes = np.clip(X[fit.weights["gene"]].to_numpy(), *fit.weights[["low", "high"]].to_numpy().T)
     by_hand = X[ratios.index].to_numpy(float) @ np.log(ratios) + genes @ fit.weights["weight"].to_numpy()
-    assert np.ptp(by_hand - fit.estimator.predict(outside.X)) < 1e-10
+    assert np.ptp(by_hand - fit.estimator.predict(patients)) < 1e-10
 
 
 @pytest.mark.parametrize("method", ["pathway_spca", "pathway_lasso", "ridge"])

@@ -6,7 +6,7 @@ from coxbench.extend import Register
 
 @hookimpl
 def register_methods(register: Register) -> None:
-    register("signature", "coxbench_example.method:Signature")
+    register("sign_average", "coxbench_example.method:SignAverage")
 
 
 @hookimpl

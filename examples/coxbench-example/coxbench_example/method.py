@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 import coxbench
 
 
-class Signature(BaseEstimator):
+class SignAverage(BaseEstimator):
     """Cox regression on the covariates and the signed mean of the best genes.
 
     n_genes: how many genes the signature has; tuned unless given.

@@ -2,7 +2,7 @@ from coxbench.testing import check_dataset, check_method, check_metric
 
 
 def test_method():
-    check_method("signature")
+    check_method("sign_average")
 
 
 def test_dataset():

@@ -9,7 +9,7 @@ from scipy.special import expit, logsumexp, softmax
 
 from coxbench.cox.algebra import Floats, Indices
 from coxbench.cox.bayes import priors
-from coxbench.cox.bayes.features import Features
+from coxbench.cox.bayes.gene_blocks import GeneBlocks
 from coxbench.cox.bayes.laplace import Posterior, laplace
 from coxbench.cox.bayes.priors import NO_SPREAD, ClinicalPrior
 from coxbench.cox.genes import Genes
@@ -51,7 +51,12 @@ class Family:
     """The models that spread variance over the blocks in the same `amounts`, and differ in how much there is."""
 
     def __init__(
-        self, sets: RiskSets, clinical: ClinicalPrior, genes: Features, amounts: Mapping[str, float], probability: float
+        self,
+        sets: RiskSets,
+        clinical: ClinicalPrior,
+        genes: GeneBlocks,
+        amounts: Mapping[str, float],
+        probability: float,
     ) -> None:
         self._sets, self._clinical, self._genes, self._amounts = sets, clinical, genes, amounts
         self._name, self._log_prior = " + ".join(amounts) or "none", float(np.log(probability))
@@ -189,7 +194,7 @@ def average(
 
     The families spread variance over no block, over each alone, and over all in the amounts that each showed alone.
     """
-    features = Features(genes, scales, blocks or {"genes": np.arange(genes.count)})
+    features = GeneBlocks(genes, scales, blocks or {"genes": np.arange(genes.count)})
     several = len(features.blocks) > 1
     members: list[Member] = []
     totals, gammas, betas = [], [], []

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from coxbench.data.text.cells import column_numbers, is_missing, is_missing_numb
 from coxbench.data.text.tables import read_table
 from coxbench.errors import CoxbenchError, some
 
-Weights = Mapping[Any, float] | pd.Series | str | os.PathLike[str]
+Weights: TypeAlias = Mapping[Any, float] | pd.Series | str | os.PathLike[str]
 
 _WEIGHT = re.compile(r"(cox|lasso)?(weight|coef|coeff|coefficient|beta|estimate|loghr|lnhr)s?")
 _RATIO = re.compile(r"hr|hazardratio|exp\(coef\)")

@@ -123,7 +123,7 @@ def patients_from_frames(
     if (
         clinical is None
         and expression is None
-        and (first := next(iter(recipe.get("blocks", ())), None)) in choices.blocks
+        and (first := next(iter(recipe.get("blocks", ())), "")) in choices.blocks
     ):
         clinical = patients_of(choices.blocks[first], first, known_genes)
     # A model without genes still has to find the patients in a lone table.

@@ -13,7 +13,7 @@ from coxbench.cox.genes import Genes
 _GENES_AT_ONCE = 2000
 
 
-class Features:
+class GeneBlocks:
     """The genes with their priors. `blocks` gives each block's positions, and `scales` what divided each gene.
 
     share: a gene's part of its block's variance. `divisor` is its own variance, and infinite if it is constant.
