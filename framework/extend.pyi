@@ -1,3 +1,4 @@
+from .borrowing.loans import Loan, loans_from
 from .citations import BAIR, Citation
 from .cox.algebra import Floats, scatter
 from .cox.bayes.averaging import Average, average
@@ -19,6 +20,7 @@ from .cox.solvers.supervised import (
     moderated_scores,
     threshold_grid,
 )
+from .data.cohort import load_cohorts
 from .data.gene_sets.weights import Weights, match_weights, read_weights
 from .data.read.from_files import File, block_tables, read_tables
 from .data.read.options import Choices, Names, listed
@@ -83,6 +85,7 @@ __all__ = [
     "LassoPath",
     "Learned",
     "Linear",
+    "Loan",
     "Method",
     "ModelPath",
     "Names",
@@ -112,6 +115,8 @@ __all__ = [
     "judge",
     "largest_penalty",
     "listed",
+    "load_cohorts",
+    "loans_from",
     "log_likelihood",
     "match_weights",
     "moderated_scores",

@@ -25,6 +25,7 @@ LAYERS = [
     "comparison",
     "report",
     "final",
+    "borrowing",
     "runner",
     "testing",
     "cli",

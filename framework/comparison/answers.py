@@ -129,7 +129,9 @@ def _details(scores: CohortScores, lead: Any) -> list[str]:
     tried = scores["deviance"].reindex(columns=[lead.label, lead.baseline]).dropna(how="all")
     if lost := len(tried) - found.splits:
         details.append(f"{counted(lost, 'split')} without a result for both models had to be left out.")
-    if found.splits > 1 and 1 / found.splits > scores.test_to_train / 5:
+    if scores.leaves_out_groups:
+        details.append("Each held-out study or group counts once and alike in these intervals.")
+    elif found.splits > 1 and 1 / found.splits > scores.test_to_train / 5:
         details.append("Few splits make for wide intervals.")
     return details
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtr, stdtrit
+from scipy.special import chdtrc, stdtr, stdtrit
 
 from coxbench.evidence.findings import LEVEL
 
@@ -44,3 +44,33 @@ def holm(p_values: ArrayLike) -> NDArray[np.float64]:
     order = np.argsort(adjusted)[: np.count_nonzero(~np.isnan(adjusted))]
     adjusted[order] = np.minimum(np.maximum.accumulate(adjusted[order] * np.arange(len(order), 0, -1)), 1)
     return adjusted
+
+
+class RandomEffects(NamedTuple):
+    """`low` and `high` bound the mean, and `new_low` and `new_high` the effect in a new study, each with 90%.
+
+    tau: the standard deviation between studies. `i_squared` is its share of the variance, and `p` tests it.
+    """
+
+    mean: float
+    low: float
+    high: float
+    new_low: float
+    new_high: float
+    tau: float
+    i_squared: float
+    p: float
+
+
+def random_effects(effects: NDArray[np.float64], errors: NDArray[np.float64]) -> RandomEffects:
+    """DerSimonian and Laird's summary of two or more, with Knapp and Hartung's interval if that is the wider."""
+    count, weights = len(effects), errors**-2.0
+    q = weights @ (effects - np.average(effects, weights=weights)) ** 2
+    between = max((q - count + 1) / (weights.sum() - weights @ weights / weights.sum()), 0.0)
+    weights = 1 / (errors**2 + between)
+    mean = np.average(effects, weights=weights)
+    variance = max(weights @ (effects - mean) ** 2 / (count - 1), 1) / weights.sum()
+    margin = stdtrit(count - 1, 1 - LEVEL) * variance**0.5
+    reach = stdtrit(count - 2, 1 - LEVEL) * (variance + between) ** 0.5 if count > 2 else math.nan
+    spread = between**0.5, 1 - (count - 1) / max(q, count - 1), chdtrc(count - 1, q)
+    return RandomEffects(*map(float, (mean, mean - margin, mean + margin, mean - reach, mean + reach, *spread)))

@@ -4,8 +4,9 @@ import hashlib
 import inspect
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,10 @@ import pandas as pd
 from coxbench import registry
 from coxbench.data.checks.table import checked_table
 from coxbench.data.formula import parse_formula
-from coxbench.data.outcome import Outcome, as_outcome, groups_of, strata_of
-from coxbench.data.provenance import Source
+from coxbench.data.outcome import Outcome, as_outcome, groups_of, strata_of, studies_of
+from coxbench.data.pooling.common_genes import Platform
+from coxbench.data.pooling.concat import pooled_fields, standardised_by_study
+from coxbench.data.provenance import LISTINGS, Source, file_named, read_listing
 from coxbench.data.read.assemble import cohort_fields
 from coxbench.data.read.options import Choices, Names, listed, with_formula
 from coxbench.data.read.selection import rows_where
@@ -150,8 +153,39 @@ class Cohort:
         -------
         cohort : Cohort
         """
+        options["genes"] = _as_platform(options.get("genes"))
         choices = Choices.of({"time": time, "event": event, "covariates": covariates, **options})
         return cls(**cohort_fields(expression, clinical, gene_map, choices), name=name)
+
+    @classmethod
+    def concat(cls, cohorts: Iterable["Cohort"], *, name: str = "pooled") -> "Cohort":
+        """Several studies as one cohort, with the genes and covariates that they all have.
+
+        Each study has its own baseline hazard, and its genes are standardised within it. A patient who is in two
+        counts only in the first. `notes` says what was left out, and `splits="by_group"` leaves out each study in turn.
+
+        Parameters
+        ----------
+        cohorts : list of Cohort
+        name : str
+
+        Returns
+        -------
+        cohort : Cohort
+            Ids are as in `study:id`, and `y` has the field `study`.
+        """
+        studies = list(cohorts) if isinstance(cohorts, Iterable) else []
+        if len(studies) < 2 or not all(isinstance(one, Cohort) and studies_of(one.y) is None for one in studies):
+            raise CoxbenchError("Pooling takes a list of two or more cohorts, each of one study.")
+        return cls(**pooled_fields(studies), name=name)
+
+    def split(self, train: Any, test: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """`X` at two sets of positions. A pooled study is standardised anew, by its training rows if it has any."""
+        X, studies = self.X, studies_of(self.y)
+        if studies is not None:
+            genes = standardised_by_study(X[self.genes], studies, np.isin(np.arange(len(X)), train))
+            X = pd.concat([X.drop(columns=self.genes), genes], axis=1)
+        return X.iloc[train], X.iloc[test]
 
     def subset(self, rows: Any, *, name: str | None = None) -> "Cohort":
         """Some of the patients, with the same transform, filter and gene map.
@@ -258,8 +292,8 @@ def load_dataset(dataset: str, /, **options: Any) -> Cohort:
     dataset : str
         Its name, as `coxbench list` shows it.
     **options
-        The dataset's own: `load_dataset("survset", name="chop")`. Every dataset takes `formula`, `impute`
-        and `where`, which keeps the patients with given values of clinical columns: `where={"er": "positive"}`.
+        The dataset's own: `load_dataset("survset", name="chop")`. Every dataset takes `formula`, `impute`,
+        `genes` and `where`, which keeps the patients with given values of clinical columns: `where={"er": "positive"}`.
 
     Returns
     -------
@@ -272,6 +306,7 @@ def load_dataset(dataset: str, /, **options: Any) -> Cohort:
     where, formula, impute = (
         None if name in signature.parameters else options.pop(name, None) for name in ("where", "formula", "impute")
     )
+    platform = None if "genes" in signature.parameters else _as_platform(options.pop("genes", None), always=True)
     if formula and "covariates" in signature.parameters:
         options["covariates"] = with_formula(options.get("covariates"), formula)
     try:
@@ -285,10 +320,42 @@ def load_dataset(dataset: str, /, **options: Any) -> Cohort:
     if isinstance(cohort := loader(**options), Cohort):
         if where:
             cohort = cohort.subset(rows_where(cohort.X[cohort.clinical], where, None, cohort.notes))
+        if platform:
+            kept = platform.has(cohort.schema)
+            X = cohort.X.drop(columns=cohort.schema.expression[~kept])
+            cohort = replace(cohort, X=X, notes=[*cohort.notes, platform.note(kept)])
         if formula or impute:
             cohort = replace(cohort, formula=formula or cohort.formula, impute=impute or cohort.impute)
         cohort.source = source
     return cohort
+
+
+def load_cohorts(listing: Any) -> list[Cohort]:
+    """From a YAML file or a list. Each entry is a dataset's name, or its options with that name under `dataset`."""
+    cohorts = []
+    for number, entry in enumerate(read_listing(listing) if isinstance(listing, str | Path) else listing, 1):
+        try:
+            if not isinstance(entry, Cohort | str | Mapping):
+                raise CoxbenchError("Give a dataset's name, or its options.")
+            options = {"dataset": entry} if isinstance(entry, str | Cohort) else {"dataset": "files", **entry}
+            dataset = options.pop("dataset")
+            cohorts.append(dataset if isinstance(dataset, Cohort) else load_dataset(dataset, **options))
+        except CoxbenchError as error:
+            raise CoxbenchError(f"Cohort {number} of the list: {error}") from None
+    return cohorts
+
+
+def _as_platform(genes: Any, always: bool = False) -> Any:
+    """The option `genes`, where it names another cohort or a file. With `always`, a list of genes too."""
+    if isinstance(genes, str) and not file_named(genes) and genes in registry.entries("dataset"):
+        genes = load_dataset(genes)
+    elif (path := file_named(genes)) and path.endswith(LISTINGS):
+        genes = cohorts[0] if len(cohorts := load_cohorts(path)) == 1 else Cohort.concat(cohorts)
+    elif path:
+        return Platform.read(path)
+    if isinstance(genes, Cohort):
+        return Platform.of(genes.name, genes.schema)
+    return Platform.of("dataset.genes", Schema({}, pd.Index(listed(genes)))) if always and genes is not None else genes
 
 
 def _describe_covariate(column: pd.Series) -> str:

@@ -1,6 +1,6 @@
 """The survival outcome `y`: a structured array with the fields `event` and `time`.
 
-The optional fields `stratum` and `group` ride along, so that whatever splits `y` splits them too.
+The optional fields `stratum`, `group` and `study` ride along, so that whatever splits `y` splits them too.
 """
 
 import re
@@ -17,12 +17,17 @@ if TYPE_CHECKING:
 
 Outcome = NDArray[Any]
 
-_LABELS = ("stratum", "group")
+_LABELS = ("stratum", "group", "study")
 _NOT_FOLLOW_UP = re.compile(r"(t|time)?_?(entry|start|begin)_?(time)?|strata|groups|weights?", re.IGNORECASE)
 
 
 def make_outcome(
-    event: ArrayLike, time: ArrayLike, *, stratum: ArrayLike | None = None, group: ArrayLike | None = None
+    event: ArrayLike,
+    time: ArrayLike,
+    *,
+    stratum: ArrayLike | None = None,
+    group: ArrayLike | None = None,
+    study: ArrayLike | None = None,
 ) -> Outcome:
     """Build `y`, a structured array as in scikit-survival.
 
@@ -33,6 +38,8 @@ def make_outcome(
     time : array-like, shape = (n_patients,)
     stratum, group : array-like, shape = (n_patients,), optional
         Each stratum has its own baseline hazard. A group stays on one side of every split. Both are kept as text.
+    study : array-like, shape = (n_patients,), optional
+        Each patient's, in what `Cohort.concat` makes.
 
     Returns
     -------
@@ -42,7 +49,7 @@ def make_outcome(
         events, times = np.asarray(event), np.asarray(time, dtype=float)
     except (TypeError, ValueError):
         raise CoxbenchError("Times must be numbers. Cohort.from_frames reads text and dates.") from None
-    given = [column for column in (events, times, stratum, group) if column is not None]
+    given = [column for column in (events, times, stratum, group, study) if column is not None]
     if times.ndim != 1 or any(np.shape(column) != times.shape for column in given):
         raise CoxbenchError("Events, times, strata and groups must each be one column, with a value for every patient.")
     if events.dtype != bool and (events.dtype.kind not in "iufO" or not pd.Series(events).isin((0, 1)).all()):
@@ -50,7 +57,7 @@ def make_outcome(
     if not (np.isfinite(times) & (times >= 0)).all():
         raise CoxbenchError("Times must be zero or positive. Leave out patients whose time is missing.")
     fields: dict[str, NDArray[Any]] = {"event": events.astype(bool), "time": times}
-    for name, labels in (("stratum", stratum), ("group", group)):
+    for name, labels in zip(_LABELS, (stratum, group, study), strict=True):
         if labels is not None:
             fields[name] = np.asarray(labels, dtype=str)
     y = np.empty(len(times), dtype=[(name, values.dtype) for name, values in fields.items()])
@@ -73,7 +80,7 @@ def as_outcome(y: Any) -> Outcome:
         )
     if len(own) < 2 or {event, time} & set(_LABELS):
         raise CoxbenchError(f"y has the fields {some(names, 8)}. It must begin with the event and the time.")
-    return make_outcome(y[event], y[time], stratum=strata_of(y), group=groups_of(y))
+    return make_outcome(y[event], y[time], **{name: y[name] for name in names if name in _LABELS})
 
 
 def risk_sets_of(y: Outcome, ties: str = "breslow", rows: NDArray[np.integer[Any]] | None = None) -> "RiskSets":
@@ -93,3 +100,12 @@ def strata_of(y: Outcome) -> NDArray[np.str_] | None:
 
 def groups_of(y: Outcome) -> NDArray[np.str_] | None:
     return y["group"] if "group" in (y.dtype.names or ()) else None
+
+
+def studies_of(y: Outcome) -> NDArray[np.str_] | None:
+    return y["study"] if "study" in (y.dtype.names or ()) else None
+
+
+def held_out_labels(y: Outcome) -> NDArray[np.str_] | None:
+    """What `splits=by_group` leaves out in turn: a pooled cohort's studies, or else the groups."""
+    return groups_of(y) if studies_of(y) is None else studies_of(y)

@@ -2,9 +2,17 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import yaml
+
+from coxbench.data.text.decoding import read_text
+from coxbench.errors import CoxbenchError
+
+LISTINGS = (".yaml", ".yml")
 
 
 @dataclass(frozen=True)
@@ -21,10 +29,29 @@ class Source:
 
         def absolute(value: Any) -> Any:
             if path := file_named(value):
-                stamps[path] = stamp_of(path)
+                is_new, stamps[path] = path not in stamps, stamp_of(path)
+                if is_new and path.endswith(LISTINGS):
+                    with suppress(CoxbenchError):  # whoever reads it says what is wrong
+                        with_each(read_listing(path), absolute)
             return path or value
 
         return cls(dataset, with_each(options, absolute), stamps)
+
+
+def read_listing(path: str | Path) -> list[Any]:
+    """A YAML file's cohorts, as a list or by name. The files that it names are found from its own folder."""
+    try:
+        entries = yaml.safe_load(read_text(path))
+    except yaml.YAMLError as error:
+        raise CoxbenchError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if isinstance(entries, dict) and len(entries) == 1 and isinstance(only := next(iter(entries.values())), list):
+        entries = only
+    if isinstance(entries, dict) and all(isinstance(entry, dict) for entry in entries.values()):
+        entries = [{"name": str(name)} | entry for name, entry in entries.items()]
+    if not isinstance(entries, list):
+        raise CoxbenchError(f"{path} must list the cohorts, each as `- {{name: a, expression: a.csv, ...}}`.")
+    folder = Path(path).expanduser().parent
+    return list(with_each(entries, lambda value: (isinstance(value, str) and file_named(folder / value)) or value))
 
 
 def with_each(options: Any, change: Callable[[Any], Any]) -> Any:

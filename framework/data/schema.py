@@ -23,7 +23,9 @@ _REMINDER = "coxbench"
 class Recipe(TypedDict):
     """How a cohort was read, as JSON that holds nothing about any one patient."""
 
-    transform: NotRequired[str]
+    transform: NotRequired[str | None]
+    standardised: NotRequired[bool]  # within each study, as new patients must be
+    genes: NotRequired[dict[str, str]]  # of a saved model's probes
     features: NotRequired[int]  # how many the table had
     library: NotRequired[dict[str, float]]  # what log-CPM sums over, with each feature's mean share of the reads
     missing: NotRequired[dict[str, list[str]]]
@@ -97,7 +99,7 @@ class Schema:
 
     def _is_scale_of(self, table: pd.DataFrame) -> bool:
         """Our transforms give no negative value, so a table that has one has been transformed since."""
-        if self.reading.get("transform", "none") == "none":
+        if self.reading.get("transform") in (None, "none"):
             return True
         shared = table.loc[:, among(table.columns, self.expression)].select_dtypes("number").to_numpy()
         return not (shared < 0).any() and bool(shared.size or self.blocks)

@@ -14,7 +14,7 @@ from coxbench.cox.algebra import Floats
 from coxbench.cox.risk_sets import TIES
 from coxbench.data.cohort import Cohort
 from coxbench.data.gene_sets import load_gene_sets
-from coxbench.data.outcome import strata_of
+from coxbench.data.outcome import strata_of, studies_of
 from coxbench.data.schema import single_genes
 from coxbench.errors import CoxbenchError, Declined
 from coxbench.evidence.discoveries import Discoveries
@@ -69,17 +69,28 @@ def added_value(
         found = added_value(cohort.subset(is_complete), resamples=resamples, seed=seed, ties=ties, gene_sets=gene_sets)
         note = f"It leaves out the {(~is_complete).sum():,} patients with an imputed covariate."
         return replace(found, note=f"{note} {found.note}".strip())
-    units = independent_units(cohort.y, order)
+    units, studies = independent_units(cohort.y, order), studies_of(cohort.y)
     if units.y["event"].sum() < 2:
         raise Declined("The test of added value needs at least 2 events in different patients.")
     with one_blas_thread():
-        null = NullModel(cohort.X[cohort.clinical].iloc[units.rows], schema, units.y, ties)
+        null = NullModel(
+            cohort.X[cohort.clinical].iloc[units.rows],
+            schema,
+            units.y,
+            ties,
+            studies if studies is None else studies[units.rows],
+        )
         test = partial(_test, cohort, units, null, resamples, seed)
         found = test(cohort.genes if len(cohort.genes) else pd.Index(schema.scores), gene_sets)
         parts = schema.chosen_blocks() | {name: pd.Index([name]) for name in schema.scores}
         for name, columns in parts.items() if len(parts) > 1 else ():
             with suppress(Declined):
                 found.blocks[name] = test(columns, None).p
+    for name in map(str, np.unique(studies)) if studies is not None and len(set(studies)) > 1 else ():
+        with suppress(Declined):
+            found.studies[name] = added_value(
+                cohort.subset(studies == name), resamples=resamples, seed=seed, ties=ties
+            ).p
     return found
 
 

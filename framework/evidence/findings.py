@@ -29,8 +29,8 @@ class AddedValue:
     resamples, patients, events : int
     note : str
         How groups and imputed covariates were treated.
-    blocks : dict
-        Where there are several, the p-value of each omics block and each score alone.
+    blocks, studies : dict
+        Where there are several, the p-value of each omics block and score alone, and of each pooled study.
     """
 
     p: float
@@ -43,6 +43,7 @@ class AddedValue:
     gene_sets: pd.DataFrame
     note: str = ""
     blocks: dict[str, float] = field(default_factory=dict)
+    studies: dict[str, float] = field(default_factory=dict)
 
     @property
     def curved(self) -> list[Any]:

@@ -32,13 +32,19 @@ class NullModel:
     terms: for each covariate, its `form`, `df`, and the likelihood-ratio `p_curved` of its departure from a line.
     """
 
-    def __init__(self, table: pd.DataFrame, schema: Schema, y: Outcome, ties: str) -> None:
+    def __init__(
+        self, table: pd.DataFrame, schema: Schema, y: Outcome, ties: str, studies: np.ndarray | None = None
+    ) -> None:
         encoding, lines = ClinicalEncoding.learn(table, schema.covariates)
         numbers = {term.name: lines[term.rows[0]] for term in encoding.rows if not term.is_factor}
         if schema.formula:
             lines = np.concatenate(
                 [lines, beyond(lines, ClinicalEncoding.learn(table, schema.covariates, schema.formula)[1])]
             )
+        if studies is not None and len(lines):  # a covariate may weigh differently in each
+            members = [studies == study for study in np.unique(studies)]
+            within = np.concatenate([(lines - lines[:, own].mean(axis=1, keepdims=True)) * own for own in members])
+            lines = np.concatenate([lines, beyond(np.concatenate([lines, members]), within)])
         for knots in (4, 3, 0):
             bends = {name: _bends(values, knots) for name, values in numbers.items()}
             if len(lines) + sum(map(len, bends.values())) <= min(len(y) / _PATIENTS_A_TERM, y["event"].sum()):

@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from coxbench.data.cohort import Cohort
-from coxbench.data.schema import EXPRESSION, Recipe
+from coxbench.data.schema import EXPRESSION, Recipe, single_genes
 from coxbench.errors import CoxbenchError, some
 from coxbench.final.checks.overlap import Fingerprint
 from coxbench.final.checks.scale import ExpressionScale
@@ -152,6 +152,8 @@ def _recipe(cohort: Cohort, groups: dict[str, list[str]]) -> Recipe:
     recipe.pop("scores", None)
     if scores := [name for name in groups if name not in (EXPRESSION, *blocks)]:
         recipe["scores"] = scores
+    if probes := single_genes(cohort.schema.gene_map):
+        recipe["genes"] = {name: probes[name] for name in groups[EXPRESSION] if name in probes}
     return recipe
 
 
@@ -165,11 +167,11 @@ def _out_of_fold(estimator: Any, cohort: Cohort, folds: int, seed: int) -> pd.Da
     pairs = stratified_folds(y[by_id], min(folds, len(y)), seed)
     for number, pair in enumerate(tracked(pairs, "Out-of-fold fits", len(pairs)), 1):
         train, held_out = (by_id[rows] for rows in pair)
+        known, table = cohort.split(train, held_out)
         try:
-            fitted = clone(estimator).fit(X.iloc[train], y[train]).model_
+            fitted = clone(estimator).fit(known, y[train]).model_
         except CoxbenchError as error:
             log.warning("There are no out-of-fold scores, since fold %d could not be fitted. %s", number, error)
             return None
-        table = X.iloc[held_out]
         fold[held_out], risk[held_out], score[held_out] = number, fitted.risk(table), gene_score(fitted, table)
     return pd.DataFrame({"fold": fold, "risk": risk, "gene_score": score}, index=X.index.rename("id"))

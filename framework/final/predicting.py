@@ -50,7 +50,8 @@ def predict_patients(
     impute_absent : bool, default: False
         Give the training mean to genes that the table lacks, rather than refuse.
     check_scale : bool, default: True
-        Refuse expression that is on another scale. No score depends on this.
+        Refuse expression that is on another scale. No score depends on this, unless the model is of pooled studies:
+        the patients are then standardised together, and False says that they are already.
 
     Returns
     -------
@@ -63,7 +64,10 @@ def predict_patients(
         else _without_codes(model, as_table(patients).rename(columns=str))
     )
     times = model.horizons if horizons is None else supported_horizons(model, horizons)
-    risk = model.risk_model.risk(checked(model, table, impute_absent=impute_absent, check_scale=check_scale))
+    rescale = check_scale and model.recipe.get("standardised", False)
+    risk = model.risk_model.risk(
+        checked(model, table, impute_absent=impute_absent, check_scale=check_scale, rescale=rescale)
+    )
     labels = _own_strata(patients) if strata is None else strata
     columns = {"risk": risk}
     if (known := with_baseline(model, labels, len(risk))).any():
@@ -129,7 +133,10 @@ def checked(
             some(f"{table.index[row]} ({gaps[row].mean():.1%})" for row in _most_first(gaps.sum(axis=1))),
         )
     if rescale and len(table) < _FEWEST_TO_STANDARDISE:
-        raise CoxbenchError(f"Standardising needs at least {_FEWEST_TO_STANDARDISE} patients, not {len(table)}.")
+        mend = " If they are standardised already, predict with check_scale=false." * ("standardised" in model.recipe)
+        raise CoxbenchError(f"Standardising needs at least {_FEWEST_TO_STANDARDISE} patients, not {len(table)}.{mend}")
+    if rescale and "standardised" in model.recipe:
+        log.info("The model is of pooled studies, so these patients' genes are standardised together, as a study's.")
     for name, scale in model.scales.items():
         own = pd.Index(model.features).get_indexer(scale.columns)
         if rescale and (name == EXPRESSION or not are_calls(values[:, own])):
@@ -198,7 +205,10 @@ def _name_absent(model: FinalModel, absent: np.ndarray, impute: bool) -> None:
     if absent.all():
         raise CoxbenchError(f"{lacks} Name the genes as the training table did, or validate with rescale=true.")
     if not impute:
-        raise CoxbenchError(f"{lacks} Add them, or set impute_absent=true to give them their training means.")
+        raise CoxbenchError(
+            f"{lacks} Fit the model again on the genes that both have, with dataset.genes=THIS_EXPRESSION_FILE. "
+            "Or set impute_absent=true to give them their training means, which weakens it."
+        )
     log.warning("%s They take their training means.", lacks)
 
 

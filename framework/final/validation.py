@@ -94,7 +94,7 @@ def validate_model(
         if not isinstance(value, int | np.integer) or not 0 <= value <= most:
             raise CoxbenchError(f"{name} must be a whole number from 0 to {most:,}, not {value!r}.")
     with _logged_warnings() as warnings:
-        y = _in_model_unit(model, cohort)
+        y, rescale = _in_model_unit(model, cohort), rescale or model.recipe.get("standardised", False)
         table = _with_renamed_genes(model, cohort.X, cohort) if rescale else cohort.X
         seen = _training_patients(model, table, y)
         by_id = np.argsort(cohort.X.index.to_numpy(dtype=str))  # so that row order changes no resample
@@ -213,7 +213,8 @@ def _with_renamed_genes(model: FinalModel, X: pd.DataFrame, cohort: Cohort) -> p
     measured = pd.Series(cohort.gene_map or {name: name for name in cohort.schema.expression}, dtype=object)
     measured = measured[measured.index.isin(X.columns)]
     probes_of = measured.groupby(np.array(gene_keys(measured.tolist()))).groups
-    genes = np.repeat(gene_keys(scaling.names.tolist()), scaling.probes)
+    own = model.recipe.get("genes", {})
+    genes = np.repeat(gene_keys([own.get(name, name) for name in scaling.names.tolist()]), scaling.probes)
     pairs = zip(scaling.columns[absent], genes[absent], strict=True)
     if not (found := {column: probes_of[gene] for column, gene in pairs if gene in probes_of}):
         return X

@@ -18,6 +18,7 @@ from coxbench.cox.algebra import Floats
 from coxbench.cox.baseline import Baseline
 from coxbench.cox.genes import Genes
 from coxbench.cox.risk_sets import TIES
+from coxbench.data.cohort import Cohort
 from coxbench.data.outcome import as_outcome, strata_of
 from coxbench.data.schema import ASSAYS, FILTER, FORMULA, Reminder, Schema, schema_with
 from coxbench.errors import CoxbenchError, Declined, some, suggest
@@ -197,8 +198,8 @@ class Method(BaseEstimator):
         """The columns of precomputed scores that are its features, unclipped, even if they are covariates to others."""
         return ()
 
-    def with_files_read(self) -> Self:
-        """For a study, in which a file that a setting names must count by its content, and travel to the workers."""
+    def bound_to(self, cohort: Cohort) -> Self:
+        """With the files that its settings name read, so that they count by content and reach a study's workers."""
         return self
 
     def match(self, schema: Schema) -> str:

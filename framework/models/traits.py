@@ -14,6 +14,7 @@ class Traits:
     shrinks_clinical: its baseline without genes is then itself, and not the plain Cox model.
     bends: it gets a spline for every plain number among the covariates, and shrinks those itself.
     fence: unless `clip` is 0, its genes are also clipped this many interquartile ranges beyond their quartiles.
+    of_genes: its parameters that mean nothing without genes, or on supergenes.
     own_folds: a study does not hand it the folds that the other methods share.
     by_block: a path method with one penalty, whose solver takes the genes' factors. Each block then gets its own.
     linear: it ends as one weight a gene, and so can be saved.
@@ -26,6 +27,7 @@ class Traits:
     shrinks_clinical: bool = False
     bends: bool = False
     fence: float | None = None
+    of_genes: tuple[str, ...] = ()
     own_folds: bool = False
     by_block: bool = False
     linear: bool = True

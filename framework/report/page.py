@@ -16,7 +16,7 @@ from coxbench.comparison import words
 from coxbench.comparison.cohort_scores import CohortScores
 from coxbench.comparison.compare import Comparison
 from coxbench.data.text.export import as_csv
-from coxbench.report.sections import about, accuracy, choices, gene_value
+from coxbench.report.sections import about, accuracy, choices, gene_value, held_out
 from coxbench.report.sections import over_time as curves
 from coxbench.report.sections import pathway_tables as pathways
 from coxbench.report.sections.run_figures import run_figures
@@ -28,6 +28,7 @@ Maker = Callable[[View], Iterator[Exhibit]]
 
 _OF_RESULTS: dict[str, list[Maker]] = {
     "The genes": [gene_value.information, gene_value.discoveries, gene_value.gain, gene_value.blocks],
+    "Across the studies": [held_out.forest, held_out.transfer],
     "Accuracy": [accuracy.deviance, accuracy.differences, accuracy.metrics, accuracy.cost],
     "Over time": [curves.auc_over_time, curves.roc, curves.calibration],
     "Pathways": [pathways.contrasts, pathways.refit_tables, pathways.leading_sets, choices.pathway_stability],

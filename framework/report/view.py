@@ -40,6 +40,7 @@ class View:
         self, cohort: CohortResults, scores: CohortScores, comparison: Comparison, reference: str | None
     ) -> None:
         self.cohort, self.scores, self.reference = cohort, scores, scores.reference(reference)
+        self.lead = comparison.answers[cohort.name].label
         self.genes = comparison.genes[comparison.genes["dataset"] == cohort.name]
         self.gains = comparison.gains[comparison.gains["dataset"] == cohort.name]
         self.differences = comparison.differences[comparison.differences["dataset"] == cohort.name]

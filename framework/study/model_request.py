@@ -90,11 +90,13 @@ def build_model(request: Request, cohort: Cohort) -> PlannedModel:
         estimator.set_params(curved=None)
     elif not own:
         estimator.on_genes.curved_in(cohort.schema)
-    if estimator.blocks is not None:  # a sweep fits its baseline once, and one subset has one name
-        estimator.set_params(blocks=None if covariates == "clinical" else _block_names(estimator.blocks, cohort))
+    if covariates == "clinical":  # so that a sweep fits its baseline once
+        estimator.set_params(**dict.fromkeys(["blocks", *estimator.traits.of_genes]))
+    elif estimator.blocks is not None:
+        estimator.set_params(blocks=_block_names(estimator.blocks, cohort))
     estimator.check_settings()
     settings = describe(_settings(request, estimator) | own, code=False)
-    estimator = estimator.with_files_read()
+    estimator = estimator.bound_to(cohort)
     return PlannedModel(
         id=digest([name, covariates, describe(clinical), settings]),
         request=request,

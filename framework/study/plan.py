@@ -15,7 +15,8 @@ import numpy as np
 from coxbench import registry
 from coxbench.cox.risk_sets import TIES
 from coxbench.data.cohort import Cohort
-from coxbench.data.provenance import Source, file_named
+from coxbench.data.outcome import studies_of
+from coxbench.data.provenance import Source
 from coxbench.errors import CoxbenchError
 from coxbench.metrics import Scorer
 from coxbench.study import DEFAULT_METHOD
@@ -77,7 +78,7 @@ class Plan:
 
     def add(self, model: PlannedModel, job: Job) -> ModelRecord:
         """Adds it once, however often it is asked for, unless under a second label of the user's own."""
-        files = {path: file_digest(path) for path in filter(None, map(file_named, model.settings.values()))}
+        files = {path: file_digest(path) for path in Source.of("", model.settings).stamps}
         record = ModelRecord(
             id=model.id,
             key=digest([self._common_key, describe(model.estimator)]),
@@ -89,6 +90,7 @@ class Plan:
             baseline_id=model.baseline.id if model.baseline else None,
             splits=self.splits,
             whole=model.whole,
+            alone=self.splits * (self.design.scheme == "by_group" and studies_of(self.cohort.y) is not None),
             code=f"{digest(_shared_code())}-{digest(describe(type(model.estimator.core)))}",
             position=[time.time(), len(self.models)],
             citations=[list(citation) for citation in model.estimator.traits.citations],
@@ -125,7 +127,7 @@ class Plan:
         """The keys of the models to fit on each split."""
         keys: dict[int, dict[str, None]] = {}
         for model in self.models:
-            for split in range(WHOLE_COHORT if model.whole else 0, model.splits):
+            for split in [*model.alone_splits, *range(WHOLE_COHORT if model.whole else 0, model.splits)]:
                 keys.setdefault(split, {})[model.key] = None
         return {split: list(keys[split]) for split in sorted(keys)}
 
@@ -191,6 +193,8 @@ def make_plan(cohort: Cohort, protocol: Protocol, *others: Protocol) -> Plan:
     cohort = replace(cohort, X=cohort.X.iloc[order], y=cohort.y[order])
     design, splits = choose_design(cohort, protocol.splits, protocol.seed, protocol.train_size)
     name_constant_covariates(cohort, design, splits)
+    if design.scheme == "by_group" and studies_of(cohort.y) is not None:
+        log.info("A held-out study is standardised by its own expression. Its outcomes inform no model.")
     scorers = [
         Scorer(
             dict.fromkeys(["deviance", *_listed(one.metrics)]),

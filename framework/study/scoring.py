@@ -44,7 +44,7 @@ class Scoring:
         self.version = digest([describe([functions, self._ways]), framework_code("metrics")])
 
     def is_due(self, fit: FitRecord) -> bool:
-        return fit.ok and fit.split != WHOLE_COHORT and fit.scoring != self.version
+        return fit.ok and fit.split > WHOLE_COHORT and fit.scoring != self.version
 
     def score(self, fit: FitRecord) -> None:
         prediction, fit.scores, fit.undefined = prediction_of(fit, self.y), {}, {}

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coxbench.data.cohort import Cohort
-from coxbench.data.outcome import Outcome, groups_of
+from coxbench.data.outcome import Outcome, groups_of, held_out_labels
 from coxbench.errors import CoxbenchError
 from coxbench.study.store.records import WHOLE_COHORT
 
@@ -34,10 +34,12 @@ class Design:
         """Training and test rows of a cohort whose rows are in the order of their ids."""
         if split == WHOLE_COHORT:
             tested = np.zeros(len(cohort.y), dtype=bool)
+        elif split < WHOLE_COHORT:
+            tested = _held_out(cohort.y) != WHOLE_COHORT - 1 - split
         elif self.scheme == "given":
             tested = cohort.X.index.isin(cohort.test_ids or ())
         elif self.scheme == "by_group":
-            tested = _units(cohort.y) == split
+            tested = _held_out(cohort.y) == split
         else:
             draw = self.draws[split] if self.draws else split
             tested = _draw(cohort.y, self.train_size or 0, np.random.default_rng(self._entropy(draw, 0)))
@@ -52,19 +54,23 @@ class Design:
         return int(self._entropy(split, 1).generate_state(1)[0] >> 1)
 
     def _entropy(self, split: int, purpose: int) -> np.random.SeedSequence:
-        return np.random.SeedSequence(self.seed, spawn_key=(split - WHOLE_COHORT, purpose))
+        return np.random.SeedSequence(self.seed, spawn_key=(abs(split - WHOLE_COHORT), purpose))
 
 
 def choose_design(cohort: Cohort, splits: int | str, seed: int, train_size: float | None) -> tuple[Design, int]:
     """The design that a user's settings ask for, and its number of splits."""
     if not is_count(seed):
         raise CoxbenchError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    splits = "by_group" if splits == "by_study" else splits
     if splits != "by_group" and not (is_count(splits) and 1 <= int(splits) <= MOST_SPLITS):
         raise CoxbenchError(f"splits must be a count from 1 to {MOST_SPLITS:,}, or by_group, not {splits!r}.")
-    events, units = int(cohort.y["event"].sum()), int(_units(cohort.y).max()) + 1
+    events, units = (
+        int(cohort.y["event"].sum()),
+        int((_held_out if splits == "by_group" else _units)(cohort.y).max()) + 1,
+    )
     if events < 2:
         raise CoxbenchError(f"{cohort.name} has too few events ({events}) to both train and test a model.")
-    if splits == "by_group" and groups_of(cohort.y) is None:
+    if splits == "by_group" and held_out_labels(cohort.y) is None:
         raise CoxbenchError("splits=by_group needs groups: name their column with dataset.group.")
     if units < 2:
         raise CoxbenchError(f"All patients of {cohort.name} are in one group, so it cannot be split.")
@@ -113,6 +119,11 @@ def _units(y: Outcome) -> Rows:
     """Numbers what must stay together: each patient's group, or else the patient alone."""
     groups = groups_of(y)
     return np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+
+
+def _held_out(y: Outcome) -> Rows:
+    labels = held_out_labels(y)
+    return np.arange(len(y)) if labels is None else np.unique(labels, return_inverse=True)[1]
 
 
 def _draw(y: Outcome, train_size: int, random: np.random.Generator) -> NDArray[np.bool_]:

@@ -24,6 +24,7 @@ _DATASETS = {
         "miller:miller",
         "Breast cancer, disease-specific survival: 236 patients, 22,283 probes (Miller 2005, GSE3494).",
     ),
+    "pooled": ("pooled:pooled", "Several cohorts as one, with the genes and covariates that they share."),
     "files": ("files:files", "Your own expression and clinical tables, joined by patient id."),
 }
 

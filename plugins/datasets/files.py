@@ -21,7 +21,7 @@ def files(
     gene_map: File | None = None,
     name: str | None = None,
     id: str | None = None,
-    genes: Names | None = None,
+    genes: Names | File | Cohort | None = None,
     genes_in: str | None = None,
     exclude: Names = (),
     event_value: object = None,

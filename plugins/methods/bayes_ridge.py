@@ -1,11 +1,16 @@
 """Ridge regression that averages over its penalties and priors. docs/bayes-ridge.md has the maths."""
 
+from dataclasses import replace
+from typing import Any, Self
+
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from coxbench import Cohort, Schema
 from coxbench.extend import (
     Average,
+    Citation,
     ClinicalPrior,
     CrossValidatedLikelihood,
     Floats,
@@ -14,31 +19,77 @@ from coxbench.extend import (
     Genes,
     Learned,
     Linear,
+    Loan,
     Method,
     Training,
     Traits,
     average,
     judge,
+    loans_from,
+    parameters,
+    some,
 )
 
 _TRUSTS = np.linspace(0, 1, 21)
+_BORROWED = Citation("{names} took gene weights from other sources as a prior, and learned how far to trust them")
+_UNCHECKED = Citation(
+    "A borrowed table of gene scores cannot be checked, and must not have been computed on any of this cohort's patients"
+)
 
 
+@parameters
 class BayesRidge(Method):
     """Averages linear Cox models by their marginal likelihood, and shrinks the clinical effects too.
 
     It has nothing to tune. `members_` lists the models and their probabilities.
     `cv` and `random_state` matter only behind the pathway step.
+
+    borrow: prior knowledge of the genes. Cohorts or a YAML file of them, a saved model, a table of scores, or a list.
     """
 
-    traits = Traits(shrinks_clinical=True, bends=True, fence=0.5)
+    borrow: Any = None
+
+    @property
+    def traits(self) -> Traits:  # type: ignore[override]
+        tables = [loan for loan in self._loans or () if loan.is_table]
+        citations = (_BORROWED,) * (self.borrow is not None) + (_UNCHECKED,) * bool(tables)
+        return Traits(shrinks_clinical=True, bends=True, fence=0.5, of_genes=("borrow",), citations=citations)
+
+    @property
+    def _loans(self) -> tuple[Loan, ...] | None:
+        """Once the sources have been read."""
+        is_read = isinstance(self.borrow, tuple) and all(isinstance(loan, Loan) for loan in self.borrow)
+        return self.borrow if is_read else None
+
+    def bound_to(self, cohort: Cohort) -> Self:
+        if self.borrow is None or self._loans is not None:
+            return self
+        return self.set_params(borrow=loans_from(self.borrow, cohort, BayesRidge(clip=self.clip, ties=self.ties)))
+
+    def match(self, schema: Schema) -> str:
+        sizes = (f"{loan.name} ({len(loan.weights):,} genes)" for loan in self._loans or ())
+        unchecked = f" {_UNCHECKED.sentence}." * (_UNCHECKED in self.traits.citations)
+        return super().match(schema) or f"Borrowing from {some(sizes, 10)}.{unchecked}" * bool(self._loans)
+
+    def _loans_for(self, training: Training) -> tuple[Loan, ...]:
+        """Outside a study, the sources are read for the training patients."""
+        if self.borrow is None or not training.genes.count:
+            return ()
+        if self._loans is not None:
+            return self._loans
+        X = pd.DataFrame(training.genes.values.T, columns=training.gene_names)
+        cohort = Cohort(X, training.y, gene_map=training.schema.gene_map, blocks=training.schema.blocks)
+        return replace(self).bound_to(cohort)._loans or ()
 
     def learn(self, training: Training) -> Learned:
         clinical, whole = ClinicalPrior(training.z, training.terms), training.whole
-        fit = average(whole.sets, clinical, training.genes, training.gene_scales, training.blocks)
+        loans = self._loans_for(training)
+        lent = np.array([loan.on(training) for loan in loans]) if loans else None
+        fit = average(whole.sets, clinical, training.genes, training.gene_scales, training.blocks, lent)
         members = pd.DataFrame(fit.members)
         members["probability"] = probability = softmax(members.pop("log_weight").to_numpy())
         complexity = {name: float(probability @ members[name]) for name in ("gene_variance", "single_genes")}
+        complexity |= {f"trust_{loan.name}": float(trust) for loan, trust in zip(loans, fit.trust, strict=True)}
         predictor = Linear(fit.gamma, fit.beta)
         if training.rebuild:
             complexity["trust"] = trust = self._trust(training, clinical)

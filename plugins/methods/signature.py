@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from coxbench import CoxbenchError, Schema
+from coxbench import Cohort, CoxbenchError, Schema
 from coxbench.extend import Learned, Linear, Method, Training, Weights, match_weights, parameters, read_weights
 
 
@@ -31,7 +31,7 @@ class Signature(Method):
         if (self.weights is None) == (self.column is None):
             raise CoxbenchError("signature needs either method.weights=FILE or method.column=NAME.")
 
-    def with_files_read(self) -> Self:
+    def bound_to(self, cohort: Cohort) -> Self:
         return self.set_params(weights=self._weights())
 
     def _weights(self) -> dict[str, float] | None:

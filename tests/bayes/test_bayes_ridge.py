@@ -124,12 +124,13 @@ def test_a_number_bends_only_as_far_as_the_data_ask():
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.normal(size=(3000, 2)), columns=["curved", "straight"])
     y = coxbench.make_outcome(np.ones(3000), random.exponential(np.exp(-0.4 * X["curved"] ** 2 - 0.5 * X["straight"])))
-    model = coxbench.make_method("bayes_ridge", clinical=list(X), covariates="clinical").fit(X, y)
-    bends = [
-        np.diff(model.predict(pd.DataFrame(np.outer([-1.5, 0, 1.5], unit), columns=X.columns)), 2)[0]
-        for unit in np.eye(2)
-    ]
-    assert bends == pytest.approx([1.8, 0], abs=0.25)
+
+    def bends(method, **settings):
+        model = coxbench.make_method(method, clinical=list(X), covariates="clinical", **settings).fit(X, y)
+        lines = (pd.DataFrame(np.outer([-1.5, 0, 1.5], unit), columns=X.columns) for unit in np.eye(2))
+        return [np.diff(model.predict(line), 2)[0] for line in lines]
+
+    assert bends("bayes_ridge") == pytest.approx(bends("clinical", curved=["curved"]), abs=0.1)
 
 
 def test_genes_are_clipped_half_an_interquartile_range_beyond_their_quartiles(simulate):

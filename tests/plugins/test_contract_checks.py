@@ -9,7 +9,11 @@ from coxbench import Metric, registry
 from coxbench.cli import main
 from coxbench.testing import check_dataset, check_method, check_metric, run_checks, simulated_cohort
 
-QUICK = {"signature": {"weights": {"TP53": 1}}, "forest": {"n_estimators": 5}, "boosting": {"n_estimators": 10}}
+QUICK = {
+    "signature": {"weights": {"CDK1": 1, "PLK1": 1}},
+    "forest": {"n_estimators": 5},
+    "boosting": {"n_estimators": 10},
+}
 
 
 def built_in(kind):

@@ -12,6 +12,7 @@ from coxbench.cox.bayes import priors
 from coxbench.cox.bayes.gene_blocks import GeneBlocks
 from coxbench.cox.bayes.laplace import Posterior, laplace
 from coxbench.cox.bayes.priors import NO_SPREAD, ClinicalPrior
+from coxbench.cox.bayes.trust import weigh_scores
 from coxbench.cox.genes import Genes
 from coxbench.cox.risk_sets import RiskSets
 
@@ -32,7 +33,7 @@ class Member(NamedTuple):
 
 
 class Solution(NamedTuple):
-    """A member's coefficients: of its family's variables, and of the genes that stand out."""
+    """A member's coefficients: of its family's variables, and `singles` of lone genes and then borrowed scores."""
 
     member: Member
     coef: Floats
@@ -45,6 +46,7 @@ class Average(NamedTuple):
     gamma: Floats
     beta: Floats
     members: list[Member]
+    trust: Floats  # the coefficient of each borrowed score, which `beta` takes in
 
 
 class Family:
@@ -107,6 +109,9 @@ class Family:
         log_weights = log_prior + self._clinical.log_priors + log_evidences
         log_weight = float(np.logaddexp.reduce(log_weights))
         coef, singles = np.exp(log_weights - log_weight) @ modes, np.zeros(len(self._genes.share))
+        if len(self._genes.borrowed):
+            change, trust, shift = weigh_scores(fit, self._genes.borrowed)
+            log_weight, coef, singles = log_weight + change, coef + shift, np.append(singles, trust)
         singles[genes] = coef[len(self._variables) :]
         member = Member(self._name, gene_variance, len(genes), log_weight)
         return Solution(member, coef[: len(self._variables)], singles, fit, log_prior)
@@ -188,13 +193,20 @@ class _Search:
 
 
 def average(
-    sets: RiskSets, clinical: ClinicalPrior, genes: Genes, scales: Floats, blocks: Mapping[str, Indices] | None = None
+    sets: RiskSets,
+    clinical: ClinicalPrior,
+    genes: Genes,
+    scales: Floats,
+    blocks: Mapping[str, Indices] | None = None,
+    loans: Floats | None = None,
 ) -> Average:
     """The members' coefficients, averaged by their posterior probabilities.
 
     The families spread variance over no block, over each alone, and over all in the amounts that each showed alone.
+    loans: sources × genes, the weights that each source gives them.
     """
-    features = GeneBlocks(genes, scales, blocks or {"genes": np.arange(genes.count)})
+    loans = np.zeros((0, genes.count)) if loans is None else loans
+    features = GeneBlocks(genes, scales, blocks or {"genes": np.arange(genes.count)}, loans @ genes.values)
     several = len(features.blocks) > 1
     members: list[Member] = []
     totals, gammas, betas = [], [], []
@@ -210,7 +222,7 @@ def average(
         members.extend(own)
         totals.append(logsumexp(log_weights))
         gammas.append(gamma)
-        betas.append(beta + within @ singles)
+        betas.append(np.append(beta, np.zeros(len(loans))) + within @ singles)
         evidence = logsumexp([m.log_weight for m in own if not m.single_genes]) - np.log(chance)
         against = members[0].log_weight - np.log(NO_SPREAD)
         return float(within @ [member.gene_variance for member in own] * expit(evidence - against))
@@ -220,4 +232,5 @@ def average(
     if several:
         add({name: max(amount / max(shown.values()), 1e-6) for name, amount in shown.items()})
     between = softmax(totals)
-    return Average(between @ gammas, between @ betas, members)
+    beta, trust = np.split(between @ betas, [genes.count])
+    return Average(between @ gammas, beta + trust @ loans, members, trust)

@@ -16,10 +16,14 @@ _GENES_AT_ONCE = 2000
 class GeneBlocks:
     """The genes with their priors. `blocks` gives each block's positions, and `scales` what divided each gene.
 
+    borrowed: sources × patients, risk scores from elsewhere.
     share: a gene's part of its block's variance. `divisor` is its own variance, and infinite if it is constant.
     """
 
-    def __init__(self, genes: Genes, scales: Floats, blocks: Mapping[str, Indices]) -> None:
+    def __init__(
+        self, genes: Genes, scales: Floats, blocks: Mapping[str, Indices], borrowed: Floats | None = None
+    ) -> None:
+        self.borrowed = genes.values[:0] if borrowed is None else borrowed
         self.values, (self.share, variance) = genes.values, np.zeros((2, genes.count))
         self._grams: dict[str, Floats] = {}
         self.blocks: dict[str, Indices] = {}

@@ -17,7 +17,7 @@ from coxbench.data.read.options import Choices, listed
 from coxbench.data.read.outcome_columns import read_outcome
 from coxbench.data.read.selection import rows_where
 from coxbench.data.read.transform import recipe_of, transformed
-from coxbench.data.schema import LowExpression, Recipe, Schema
+from coxbench.data.schema import LowExpression, Recipe, Schema, among
 from coxbench.data.text.cells import find_column
 from coxbench.data.text.tables import Table
 from coxbench.errors import CoxbenchError, some
@@ -56,6 +56,11 @@ def cohort_fields(
     if not choices.recipe:
         genes = strays.without_named_outcomes(genes, listed(choices.genes), notes)
     genes = read_values(genes, choices, of_genes, notes)
+    probes = None if gene_map is None else read_gene_map(gene_map, genes.columns, notes)
+    if choices.platform:
+        measured = choices.platform.has(Schema({}, genes.columns.unique(), gene_map=probes))
+        notes.append(choices.platform.note(measured))
+        genes = genes.loc[:, among(genes.columns, genes.columns.unique()[measured])]
     if expression is not None and not genes.shape[1]:
         raise CoxbenchError("No genes are left. If one table holds everything, give it alone, with dataset.genes.")
     lacking = _lacking(genes, roles, scores, *[covariates] * (not choices.impute))
@@ -87,7 +92,8 @@ def cohort_fields(
     for name in covariates.select_dtypes("category").columns.difference(list(choices.recipe.get("covariates", ()))):
         covariates[name] = covariates[name].cat.remove_unused_categories()
     ids = _distinct_ids(genes)
-    probes = None if gene_map is None else read_gene_map(gene_map, genes.columns, notes)
+    measured_names = set(genes.columns.tolist() if probes else ())
+    probes = probes and {probe: gene for probe, gene in probes.items() if probe in measured_names}
     return {
         "X": pd.concat([part.set_axis(ids) for part in (covariates, scores, genes, *blocks.values())], axis=1),
         "y": y,

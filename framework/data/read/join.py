@@ -21,6 +21,7 @@ from coxbench.data.read.patient_ids import (
     match_ids,
     one_tumour_each,
 )
+from coxbench.data.schema import Schema
 from coxbench.data.text import limits
 from coxbench.data.text.cells import find_column, is_missing, name_key, texts
 from coxbench.errors import CoxbenchError, some, suggest
@@ -52,7 +53,7 @@ def join(
         genes, rows = _clinical_alone(_with_text_columns(clinical), choices, notes)
     elif clinical is not None:
         genes, rows = _two_tables(with_labels(expression), _with_text_columns(clinical), choices, notes)
-    elif choices.genes or (known_genes and set(choices.columns) - {choices.id}):
+    elif choices.genes or choices.platform or (known_genes and set(choices.columns) - {choices.id}):
         genes, rows = _one_table(_with_text_columns(expression), choices, notes, known_genes)
     elif known_genes:
         genes = _expression_alone(with_labels(expression), choices, notes, known_genes)
@@ -215,6 +216,8 @@ def _one_table(table: pd.DataFrame, choices: Choices, notes: list[str], known_ge
     id_column = _id_candidates(table, choices)[0]
     if choices.genes:
         is_gene = _chosen(table.columns, choices)
+    elif choices.platform:
+        is_gene = _chosen(table.columns, choices) & choices.platform.has(Schema({}, table.columns))
     elif choices.transform == "log_cpm" and "library" not in choices.recipe:
         raise CoxbenchError("Counts per million sum over every gene: say which columns those are in dataset.genes.")
     else:

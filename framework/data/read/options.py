@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from coxbench.data.formula import parse_formula
+from coxbench.data.pooling.common_genes import Platform
 from coxbench.data.schema import EXPRESSION, Recipe
 from coxbench.data.text.cells import name_key, texts
 from coxbench.errors import CoxbenchError, suggest
@@ -30,7 +31,7 @@ class Choices:
     scores: Names = ()
     blocks: Mapping[str, Any] = field(default_factory=dict)
     id: str | None = None
-    genes: Names | None = None
+    genes: Any = None  # names, or a `Platform`
     genes_in: str | None = None
     exclude: Names = ()
     event_value: object = None
@@ -69,6 +70,7 @@ class Choices:
                 "dataset.blocks names each table beside the expression, in quotes: "
                 "'dataset.blocks={mutation:mut.csv,cnv:cnv.csv}'."
             )
+        self.platform, self.genes = (self.genes, None) if isinstance(self.genes, Platform) else (None, self.genes)
         self._transforms = dict(self.transform) if isinstance(self.transform, Mapping) else {EXPRESSION: self.transform}
         self.transform = self._transforms.pop(EXPRESSION, None)
         for name in self._transforms.keys() - self.blocks.keys():

@@ -55,9 +55,10 @@ class Profiles:
         dimensions = 1 / max(np.median(np.log(among_known[:, -1:] / among_known[:, :-1]).mean(axis=1)), 1e-3)
         by_chance = (_FALSE_MATCH / _NEIGHBOURS) ** (1 / dimensions)
         rare = np.quantile(among_known[:, 0] / among_known[:, -1], 0.02)
-        views = (
-            search.kneighbors(_ranks(values, by), _NEIGHBOURS)[0] for by in (self.quantiles[shared], _quantiles(values))
-        )
+        as_given, anew = (_ranks(values, by) for by in (self.quantiles[shared], _quantiles(values)))
+        # On quite another scale every value is past the last quantile, and all patients would be one.
+        is_usable = np.isin(as_given, (0, 1)).mean() < 0.5
+        views = (search.kneighbors(ranks, _NEIGHBOURS)[0] for ranks in [anew, *[as_given] * bool(is_usable)])
         ratios = np.min([(distances[:, 0] + 1e-9) / (distances[:, -1] + 1e-9) for distances in views], axis=0)
         seen, near = ratios < min(by_chance, 0.75 * rare, 0.6), ratios < rare
         # Few genes, or a drastic change of scale, leave each match unsure. A crowd of near ones is still no chance.

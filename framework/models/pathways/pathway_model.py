@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 from coxbench.citations import CHEN_AND_WANG, SHORTCUT
 from coxbench.cox.algebra import Floats
+from coxbench.data.cohort import Cohort
 from coxbench.data.gene_sets import GeneSets, load_gene_sets
 from coxbench.data.schema import EXPRESSION, GENE_MAP, Reminder, Schema, single_genes
 from coxbench.errors import CoxbenchError
@@ -124,9 +125,14 @@ class PathwayModel(Wrapper):
 
     def check_settings(self) -> None:
         check_switches(self)
+        self._refuse_gene_settings()
         self.on_genes.check_settings()
 
-    def with_files_read(self) -> Self:
+    def _refuse_gene_settings(self) -> None:
+        for name in (name for name in self.traits.of_genes if self.get_params()[name] is not None):
+            raise CoxbenchError(f"{name} is about single genes, so it cannot go with the pathway step.")
+
+    def bound_to(self, cohort: Cohort) -> Self:
         return self.set_params(gene_sets=load_gene_sets(self.gene_sets))
 
     def match(self, schema: Schema) -> str:
@@ -137,6 +143,8 @@ class PathwayModel(Wrapper):
         return super().match(schema) or load_gene_sets(self.gene_sets).match(genes).summary
 
     def prepare(self, X: Any, y: Any, probes: Any = None) -> Prepared:
+        self._refuse_gene_settings()
+
         def usable_probes(schema: Schema) -> Mapping[Any, str] | None:
             given = schema.gene_map if self.gene_map is None else self.gene_map
             if given is None:

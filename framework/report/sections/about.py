@@ -10,7 +10,7 @@ import pandas as pd
 
 from coxbench.citations import Citation
 from coxbench.comparison.words import counted
-from coxbench.data.outcome import groups_of
+from coxbench.data.outcome import groups_of, studies_of
 from coxbench.errors import some
 from coxbench.metrics import declared, kaplan_meier
 from coxbench.report.view import Exhibit, View
@@ -31,6 +31,11 @@ _DEVIANCE = Citation(
 _INTERVALS = Citation(
     "Differences were paired by split, and their 90% intervals are corrected for overlapping training sets",
     "Nadeau C, Bengio Y (2003). Inference for the generalization error. Machine Learning 52:239–281.",
+)
+_HELD_OUT = Citation(
+    "Where studies or groups were left out in turn, their gains were also summarised with random effects",
+    "Higgins JPT, Thompson SG, Spiegelhalter DJ (2009). A re-evaluation of random-effects meta-analysis. "
+    "Journal of the Royal Statistical Society A 172:137–159.",
 )
 _TEST = (
     Citation(
@@ -82,6 +87,8 @@ def _splits(view: View) -> str:
         "by_group": "one group left out at a time",
         "given": "as given",
     }
+    if studies_of(view.cohort.y) is not None:
+        scheme["by_group"] = "one study left out at a time, and standardised by its own expression"
     if groups_of(view.cohort.y) is not None:
         scheme["random"] += ", with groups kept together"
     sizes = ""
@@ -122,7 +129,9 @@ def methods(study: Study) -> tuple[str, list[str]]:
         for citation in model.citations:
             users[Citation(*citation)].add(model.method)
     of_metrics = dict.fromkeys(declared(name).method for cohort in study.cohorts for name in cohort.metrics)
-    citations = [_PROTOCOL, _NO_LEAK, *users, _DEVIANCE, *filter(None, of_metrics), _INTERVALS]
+    citations = [_PROTOCOL, _NO_LEAK, *users, _DEVIANCE, *filter(None, of_metrics)]
+    schemes = {cohort.design["scheme"] for cohort in study.cohorts}
+    citations += [_INTERVALS] * bool(schemes - {"by_group"}) + [_HELD_OUT] * ("by_group" in schemes)
     citations += _TEST * any(cohort.added_value for cohort in study.cohorts)
     papers = list(dict.fromkeys(citation.paper for citation in citations if citation.paper))
     sentences = (

@@ -40,7 +40,7 @@ class Workload:
     def fits(self, split: int, keys: list[str]) -> Iterator[FitRecord]:
         """Yields each model's fit as soon as it is done, and a failed one for a model that raises."""
         train, test = self.design.rows(self.cohort, split)
-        X, y, X_test = self.cohort.X.iloc[train], self.cohort.y[train], self.cohort.X.iloc[test]
+        (X, X_test), y = self.cohort.split(train, test), self.cohort.y[train]
         seed = self.design.fit_seed(split)
         folds = cache(partial(stratified_folds, y, seed=seed))
         with shared_work():

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from coxbench.data.outcome import Outcome, make_outcome
+from coxbench.data.outcome import Outcome, held_out_labels, make_outcome
 
 WHOLE_COHORT = -1  # the split number of a fit on every patient, which has no test set
+# The numbers below it are fits on one study of a pooled cohort, the first at −2, which are tested on all the others.
 
 
 @dataclass
@@ -60,6 +61,7 @@ class ModelRecord:
     baseline_id: for a combined model, the `id` of its counterpart without genes.
     curved_baseline_id: that of the same counterpart with splines, where a covariate's effect is plainly curved.
     splits: how many were asked for. `whole` says that it is also fitted on the whole cohort.
+    alone: the number of pooled studies that it is also fitted on one at a time.
     position: sorts models as they were first asked for.
     provenance: `command`, `config` and `versions` of the last run that asked for this model.
     outdated: its method, or the framework, has since been run with other code.
@@ -87,6 +89,11 @@ class ModelRecord:
     ablations: list[str] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     earlier_data: bool = False
+    alone: int = 0
+
+    @property
+    def alone_splits(self) -> range:
+        return range(WHOLE_COHORT - 1, WHOLE_COHORT - 1 - self.alone, -1)
 
 
 @dataclass
@@ -132,6 +139,11 @@ class CohortRecord:
     @cached_property
     def y(self) -> Outcome:
         return make_outcome(**self.outcome)
+
+    def held_out(self, fit: FitRecord) -> str:
+        """The group or study that a split left out, if it left out one."""
+        labels = held_out_labels(self.y) if self.design["scheme"] == "by_group" else None
+        return "" if labels is None else str(np.unique(labels)[fit.split])
 
     def train_rows(self, fit: FitRecord) -> NDArray[np.intp]:
         return np.delete(np.arange(len(self.ids)), fit.test_rows)

@@ -22,7 +22,7 @@ from coxbench.study.store.records import WHOLE_COHORT, CohortRecord, FitRecord, 
 
 LEADING_COLUMNS = ["dataset", "method", "covariates", "label", "split", "status", "reason", "seconds"]
 TRAILING_COLUMNS = ["separation", "n_train", "n_test", "baseline", "primary", "split_id"]
-TRAILING_COLUMNS += ["n_covariates", "curved", "added_value_p"]
+TRAILING_COLUMNS += ["n_covariates", "curved", "added_value_p", "held_out"]
 
 _OUTDATED, _EARLIER_DATA = " [earlier code]", " [earlier data]"
 
@@ -36,6 +36,7 @@ class ModelResults(ModelRecord):
 
     fits: dict[int, FitRecord] = field(default_factory=dict, repr=False)
     whole_fit: FitRecord | None = field(default=None, repr=False)
+    alone_fits: list[FitRecord | None] = field(default_factory=list, repr=False)
 
     @property
     def failed(self) -> list[FitRecord]:
@@ -177,6 +178,7 @@ def _with_fits(store: Store, models: list[ModelRecord]) -> list[ModelResults]:
         whole_fit = store.fit(model.key, WHOLE_COHORT) if model.whole else None
         label = model.label + _OUTDATED * model.outdated + _EARLIER_DATA * model.earlier_data
         shown: dict[str, Any] = {"label": label, "splits": max(model.splits, len(fits))}
+        shown["alone_fits"] = [store.fit(model.key, split) for split in model.alone_splits]
         found.append(ModelResults(**vars(model) | shown, fits=fits, whole_fit=whole_fit))
     return found
 
@@ -208,6 +210,7 @@ def _row(cohort: CohortResults, fit: FitRecord) -> dict[str, Any]:
         "n_train": len(cohort.ids) - len(fit.test_rows) if fit.ok else None,
         "n_test": len(fit.test_rows) if fit.ok else None,
         "split_id": cohort.split_id(fit),
+        "held_out": cohort.held_out(fit),
     }
 
 

@@ -1,0 +1,1 @@
+"""What other cohorts, models and tables know of a cohort's genes."""

@@ -1,0 +1,1 @@
+"""Several cohorts: the genes, covariates and patients that they have in common."""

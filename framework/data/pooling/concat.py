@@ -1,0 +1,172 @@
+"""Makes one cohort of several studies, with the genes and covariates that they all have."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from coxbench.data.gene_sets.gene_ids import symbol_of
+from coxbench.data.outcome import Outcome, make_outcome
+from coxbench.data.pooling.common_genes import by_key, common_keys
+from coxbench.data.pooling.shared_patients import Tumours, shared_patients
+from coxbench.data.schema import Recipe, Schema
+from coxbench.data.text.cells import name_key, plain
+from coxbench.data.units import time_factor
+from coxbench.errors import CoxbenchError, some
+
+_UNLIKE = 5  # times as large a typical value is another unit
+
+
+class CohortParts(Protocol):
+    name: str
+    X: pd.DataFrame
+    y: Outcome
+    schema: Schema
+    time_unit: str | None
+
+
+def patients_in_both(first: CohortParts, second: CohortParts) -> NDArray[np.intp]:
+    """Pairs × 2: the rows of each patient whom two cohorts share."""
+    units = second.time_unit, first.time_unit
+    factors = 1.0, time_factor(units[0], units[1]) if units[0] and units[1] else 1.0
+    profiles = []
+    for cohort, keys, factor in zip((first, second), common_keys([first.schema, second.schema]), factors, strict=True):
+        genes = cohort.X[cohort.schema.expression]
+        profiles.append(Tumours(genes, by_key(genes, keys), cohort.y["time"] * factor, cohort.y["event"]))
+    return shared_patients(*profiles)
+
+
+def standardised_by_study(genes: pd.DataFrame, studies: NDArray[np.str_], known: NDArray[np.bool_]) -> pd.DataFrame:
+    """Each study by the mean and deviation of its `known` rows or, if it has hardly any, of all its own."""
+    values = genes.to_numpy(float, copy=True)
+    for study in np.unique(studies):
+        own = studies == study
+        learned = pd.DataFrame(values[own & known if (own & known).sum() > 2 else own])
+        deviation = learned.std(ddof=0).to_numpy()
+        values[own] = (values[own] - learned.mean().to_numpy()) / np.where(deviation > 1e-12, deviation, np.inf)
+    return pd.DataFrame(values, genes.index, genes.columns, copy=False)
+
+
+def pooled_fields(cohorts: Sequence[CohortParts]) -> dict[str, Any]:
+    """The arguments of `Cohort`."""
+    given = [cohort.name for cohort in cohorts]
+    names = [name + f" {given[: place + 1].count(name)}" * (given.count(name) > 1) for place, name in enumerate(given)]
+    notes: list[str] = []
+    unit, kept = _time_unit(cohorts, notes), _first_appearances(cohorts, names, notes)
+    genes, covariates = _genes(cohorts, names, notes), _covariates(cohorts, names, notes)
+    studies = np.repeat(names, [len(cohort.y) for cohort in cohorts])
+    ids = pd.Index([f"{name}:{id}" for name, cohort in zip(names, cohorts, strict=True) for id in cohort.X.index])
+
+    def labels(field: str, default: Any) -> list[str]:
+        own = (cohort.y[field] if field in (cohort.y.dtype.names or ()) else default(cohort) for cohort in cohorts)
+        return [f"{study}/{label}".rstrip("/") for study, label in zip(studies, np.concatenate(list(own)), strict=True)]
+
+    is_grouped = any("group" in (cohort.y.dtype.names or ()) for cohort in cohorts)
+    y = make_outcome(
+        np.concatenate([cohort.y["event"] for cohort in cohorts]),
+        np.concatenate(
+            [cohort.y["time"] * time_factor(cohort.time_unit or "days", unit or "days") for cohort in cohorts]
+        ),
+        stratum=labels("stratum", lambda cohort: [""] * len(cohort.y)),
+        group=labels("group", lambda cohort: cohort.X.index.tolist()) if is_grouped else None,
+        study=studies,
+    )[kept]
+    genes = standardised_by_study(genes.set_axis(ids)[kept], y["study"], np.ones(len(y), bool))
+    formulas = {cohort.schema.formula for cohort in cohorts}
+    return {
+        "X": pd.concat([covariates.set_axis(ids)[kept], genes], axis=1),
+        "y": y,
+        "clinical": list(covariates),
+        "time_unit": unit,
+        "impute": any(cohort.schema.impute for cohort in cohorts),
+        "schema": Schema(
+            {},
+            genes.columns,
+            formula=formulas.pop() if len(formulas) == 1 else None,
+            gene_map=next(
+                (one.schema.gene_map for one in cohorts if genes.columns[0] in (one.schema.gene_map or ())), None
+            ),
+            reading=Recipe(transform=None, standardised=True),
+        ),
+        "notes": notes,
+    }
+
+
+def _time_unit(cohorts: Sequence[CohortParts], notes: list[str]) -> str | None:
+    units = list(dict.fromkeys(cohort.time_unit for cohort in cohorts))
+    usual = [np.median(cohort.y["time"]) for cohort in cohorts]
+    if None in units and (len(units) > 1 or max(usual) > _UNLIKE * min(usual)):
+        unknown = some(cohort.name for cohort in cohorts if not cohort.time_unit)
+        raise CoxbenchError(f"To pool their times, give a time_unit for {unknown}.")
+    notes += [f"Times in {some(units[1:])} were converted to {units[0]}."] * (len(units) > 1)
+    return units[0]
+
+
+def _first_appearances(cohorts: Sequence[CohortParts], names: list[str], notes: list[str]) -> NDArray[np.bool_]:
+    kept = [np.ones(len(cohort.y), bool) for cohort in cohorts]
+    for first, second in combinations(range(len(cohorts)), 2):
+        if len(pairs := patients_in_both(cohorts[first], cohorts[second])):
+            kept[second][pairs[:, 1]] = False
+            same = (f"{cohorts[second].X.index[b]} = {cohorts[first].X.index[a]}" for a, b in pairs)
+            shared = f"{names[second]} shares {len(pairs):,} of its patients with {names[first]}"
+            notes.append(f"{shared}, where alone they count: {some(same, 3)}.")
+            if not cohorts[second].y["event"][kept[second]].any():
+                raise CoxbenchError(f"{notes[-1]} That leaves it no event, so take it out of the pool.")
+    return np.concatenate(kept)
+
+
+def _genes(cohorts: Sequence[CohortParts], names: list[str], notes: list[str]) -> pd.DataFrame:
+    keys = common_keys([cohort.schema for cohort in cohorts])
+    if keys[0].empty:
+        examples = "; ".join(
+            f"{name} has {some(one.schema.expression, 2)}" for name, one in zip(names, cohorts, strict=True)
+        )
+        raise CoxbenchError(" ".join([f"No gene is in every study: {examples}. Give probes a gene_map.", *notes]))
+    tables = [by_key(cohort.X, own) for cohort, own in zip(cohorts, keys, strict=True)]
+    genes = pd.concat(tables, ignore_index=True)
+    if (keys[0] != keys[0].index).any():
+        spellings = dict(zip(keys[0], keys[0].index, strict=True))
+        genes.columns = [symbol_of(key, spellings[key]) for key in genes.columns]
+    sizes = ", ".join(f"{name} has {len(one.schema.expression):,}" for name, one in zip(names, cohorts, strict=True))
+    notes.append(f"Kept the {genes.shape[1]:,} genes that every study measures ({sizes}).")
+    notes.append("Each study has its own baseline hazard, and its genes are standardised within it.")
+    if others := {name for cohort in cohorts for name in (*cohort.schema.blocks, *cohort.schema.scores)}:
+        notes.append(f"Left out {some(sorted(others))}, since only expression is pooled.")
+    return genes
+
+
+def _covariates(cohorts: Sequence[CohortParts], names: list[str], notes: list[str]) -> pd.DataFrame:
+    owned = [{name_key(name): cohort.X[name] for name in cohort.schema.covariates} for cohort in cohorts]
+    kept = {}
+    for key in dict.fromkeys(key for own in owned for key in own):
+        columns = [own[key] for own in owned if key in own]
+        lacking = [name for name, own in zip(names, owned, strict=True) if key not in own]
+        if reason := f"{some(lacking)} lacks it" * bool(lacking) or _mismatch(columns):
+            notes.append(f"Left out the covariate {columns[0].name}: {reason}.")
+        elif columns[0].dtype.kind == "f":
+            kept[columns[0].name] = np.concatenate(columns)
+        else:
+            levels = {plain(str(level)): str(level) for column in columns[::-1] for level in column.cat.categories}
+            order = dict.fromkeys(levels[plain(str(level))] for column in columns for level in column.cat.categories)
+            cells = [None if pd.isna(cell) else levels[plain(str(cell))] for column in columns for cell in column]
+            kept[columns[0].name] = pd.Categorical(cells, list(order))
+    return pd.DataFrame(kept, pd.RangeIndex(sum(len(cohort.y) for cohort in cohorts)))
+
+
+def _mismatch(columns: list[pd.Series]) -> str:
+    """Why the studies' columns of one name cannot be one covariate, if they cannot."""
+    if len({column.dtype.kind for column in columns}) > 1:
+        return "it is a number in some studies and a factor in others"
+    if columns[0].dtype.kind == "f":
+        sizes = [column.abs().median() for column in columns]
+        return f"its medians ({some(f'{size:.3g}' for size in sizes)}) suggest different units" * bool(
+            max(sizes) > _UNLIKE * min(sizes) > 0
+        )
+    levels = [{plain(str(level)) for level in column.dropna().unique()} for column in columns]
+    for ours, theirs in combinations((own for own in levels if len(own) > 1), 2):
+        if ours.isdisjoint(theirs):
+            return f"its levels are spelt differently ({some(sorted(ours), 3)} against {some(sorted(theirs), 3)})"
+    return ""
