@@ -1,6 +1,6 @@
 """What bayes_ridge gains by borrowing from the panel's other cohorts of the same disease.
 
-    python benchmarks/borrowing.py FOLDER [--splits 20] [--seed 2027]
+    python benchmarks/borrowing.py FOLDER [--splits 20] [--seed 2028]
 
 A gain is in mean test deviance, over bayes_ridge without genes. OncoLnc's scores are a further source for the cohorts
 that are not TCGA's. The few patients that a source shares with the cohort are taken out of the source.
@@ -60,7 +60,7 @@ def seconds(model, cohort: coxbench.Cohort) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    for name, default in (("splits", 20), ("seed", 2027), ("workers", None)):
+    for name, default in (("splits", 20), ("seed", 2028), ("workers", None)):
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     panel = {cohort.name: cohort for cohort in cohorts(options.folder)}

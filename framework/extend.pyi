@@ -22,6 +22,7 @@ from .cox.solvers.supervised import (
 )
 from .data.cohort import load_cohorts
 from .data.gene_sets.weights import Weights, match_weights, read_weights
+from .data.outcome import competing_of, entries_of
 from .data.read.from_files import File, block_tables, read_tables
 from .data.read.options import Choices, Names, listed
 from .data.schema import Recipe
@@ -105,8 +106,10 @@ __all__ = [
     "block_tables",
     "censoring_by_stratum",
     "chosen_times",
+    "competing_of",
     "count_above",
     "count_axis",
+    "entries_of",
     "fetch",
     "fit_cox",
     "geo_cohort",

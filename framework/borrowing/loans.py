@@ -106,14 +106,9 @@ def _of_model(model: FinalModel, cohort: Cohort) -> pd.Series:
     scaling, genes, fingerprint = model.risk_model.scaling, model.recipe.get("genes", {}), model.fingerprint
     if not len(scaling.names):
         raise CoxbenchError(f"Cannot borrow from the model of {model.origin.cohort}, which has no genes.")
-    deviations = pd.concat(
-        pd.Series(scale.deviation, scale.columns) for scale in model.scales.values() if scale.columns
-    )
-    per_unit = linear_part(model.risk_model).beta / scaling.scale
-    is_scaled = (scaling.scale != 1).any()
-    weights = per_unit * (
-        scaling.scale if is_scaled else deviations[scaling.columns].to_numpy()[scaling.probes.cumsum() - 1]
-    )
+    weights = linear_part(model.risk_model).beta
+    if (scaling.scale == 1).all():  # it was fitted with standardize=false
+        weights = weights * model.deviations[scaling.columns].to_numpy()[scaling.probes.cumsum() - 1]
     seen = fingerprint and fingerprint.expression.recognises(cohort.X)
     if (seen is not None and seen.any()) or (fingerprint and fingerprint.shared_event_times(cohort.y)):
         raise CoxbenchError(

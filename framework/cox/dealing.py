@@ -1,5 +1,7 @@
 """Outcomes drawn under a Cox model, by dealing the observed times and events out to the patients anew."""
 
+from heapq import heappop, heappush
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,7 +24,28 @@ def deal(
     """
     clocks = random.standard_exponential((count, 2, len(sets.order)))
     clocks *= np.exp(-np.array([censoring_eta, eta])[:, sets.order])
-    return _merge(sets, np.argsort(clocks))
+    return _merge_entering(sets, clocks) if len(sets.until) else _merge(sets, np.argsort(clocks))
+
+
+@kernel
+def _merge_entering(sets: RiskSets, clocks: Floats) -> NDArray[np.uint32]:
+    """Patients keep their entry times, and their clocks start then, so the queues are heaps."""
+    count, _, size = clocks.shape
+    orders, entering = np.empty((count, size), np.uint32), np.argsort(-sets.until)
+    for draw in range(count):
+        heaps, now = [[(np.inf, 0)], [(np.inf, 0)]], np.zeros(2)
+        is_dealt, entered = np.zeros(size, np.bool_), 0
+        for slot in range(size - 1, -1, -1):
+            while entered < size and sets.until[entering[entered]] > slot:
+                for kind in range(2):
+                    heappush(heaps[kind], (now[kind] + clocks[draw, kind, entering[entered]], entering[entered]))
+                entered += 1
+            kind = int(sets.event[slot])
+            while is_dealt[heaps[kind][0][1]]:
+                heappop(heaps[kind])
+            now[kind], patient = heappop(heaps[kind])
+            is_dealt[patient], orders[draw, slot] = True, sets.order[patient]
+    return orders
 
 
 @kernel
@@ -53,8 +76,11 @@ def refitted_residuals(
 ) -> tuple[Floats, Floats]:
     """For each order, the martingale residuals d − μ of the model fitted again, and the expected events μ."""
     residuals, expected = np.empty(orders.shape), np.empty(orders.shape)
+    by_patient = np.zeros(orders.shape[1], np.int64)
+    by_patient[sets.order[: len(sets.until)]] = sets.until
     for draw in range(len(orders)):
-        dealt = RiskSets(orders[draw], sets.time, sets.event, sets.offset, sets.opens, sets.closes, sets.efron)
+        until = by_patient[orders[draw, : len(sets.until)]]
+        dealt = RiskSets(orders[draw], sets.time, sets.event, sets.offset, sets.opens, sets.closes, sets.efron, until)
         fit = newton(dealt, variables, precision, start.coef, expand(dealt, start.eta), _ROUGHLY)
         residual = expand(dealt, fit.eta).residual
         for slot, patient in enumerate(orders[draw]):

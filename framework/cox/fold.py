@@ -9,7 +9,7 @@ import numpy as np
 
 from coxbench.cox.algebra import Floats, Indices, dot, extend_factor, kernel
 from coxbench.cox.genes import Genes
-from coxbench.cox.likelihood import Expansion, expand, whiten, whiten_into
+from coxbench.cox.likelihood import Expansion, expand, white_dot, white_products, white_size, whiten, whiten_into
 from coxbench.cox.newton import fit_cox
 from coxbench.cox.risk_sets import RiskSets
 
@@ -35,7 +35,7 @@ class ClinicalFit:
 
     def __init__(self, sets: RiskSets, z: Floats) -> None:
         white = whiten(sets, expand(sets, np.zeros(z.shape[1])), z)
-        information, directions = np.linalg.eigh(white @ white.T)
+        information, directions = np.linalg.eigh(white_products(sets, white, white))
         directions[~white.any(axis=1)] = 0  # not even rounding gives a constant a coefficient
         self.basis: Floats = directions[:, information > 1e-10 * max(information.max(initial=0), 1)]
         self.variables: Floats = self.basis.T @ z
@@ -106,7 +106,7 @@ class Fold:
 @kernel
 def _screen(sets: RiskSets, at: Expansion, z: Floats, z_information: Floats, genes: Floats) -> tuple[Floats, Floats]:
     size, (count, patients), rows = len(z), genes.shape, len(sets.order)
-    white_z, white = whiten(sets, at, z), np.empty(rows)
+    white_z, white = whiten(sets, at, z), np.empty(white_size(sets))
     factor = np.zeros((size + 1, size + 1))
     for k in range(size):
         for j in range(k + 1):
@@ -117,8 +117,8 @@ def _screen(sets: RiskSets, at: Expansion, z: Floats, z_information: Floats, gen
         values = genes[gene]
         whiten_into(sets, at, values, white)
         for k in range(size):
-            factor[size, k] = dot(white_z[k], white, rows)
-        factor[size, size] = unadjusted = dot(white, white, rows)
+            factor[size, k] = white_dot(rows, white_z[k], white)
+        factor[size, size] = unadjusted = white_dot(rows, white, white)
         # The gene's pivot in the Cholesky factor is its information adjusted for z.
         extend_factor(factor, size, 1e-11 * unadjusted + 1e-22 * dot(values, values, patients))
         if factor[size, size] > 0.0:

@@ -3,7 +3,8 @@
 Walking from the last time to the first, a risk set is the previous one plus one patient, so its
 weighted mean and variance follow Welford's recursion. That gives an exact square root of the
 Hessian, −l″ = LᵀL, where (Lv)ᵢ = rootᵢ · (vᵢ − the mean of v before patient i joined).
-docs/numerics.md derives it.
+docs/numerics.md derives it. Under late entry Lv has a further entry for each event, whose square counts
+negatively, so whitened variables are multiplied by `white_dot` or `white_products` alone.
 """
 
 from typing import NamedTuple
@@ -11,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from coxbench.cox.algebra import Floats, kernel
+from coxbench.cox.algebra import Floats, dot, kernel
+from coxbench.cox.late_entry import centre, exposure, weigh
 from coxbench.cox.risk_sets import RiskSets
 
 
 class Expansion(NamedTuple):
-    """l and its derivatives at one η."""
+    """l and its derivatives at one η. Under late entry, `share`, `keep` and `link` are what `weigh` writes."""
 
     loglik: float
     residual: Floats  # the gradient: events minus expected events, aligned with η
@@ -33,6 +35,12 @@ def expand(sets: RiskSets, eta: Floats) -> Expansion:
     size = len(order)
     work = np.zeros((5, size))
     share, keep, draws, link, root = work[0], work[1], work[2], work[3], work[4]
+    if len(sets.until):
+        loglik, residual = weigh(sets, eta, share, keep, link), np.zeros(len(eta))
+        for i, exposed in enumerate(exposure(sets, keep)):
+            expected = share[i] * max(exposed, 0.0)
+            residual[order[i]], root[i] = event[i] - expected, np.sqrt(expected)
+        return Expansion(loglik, residual, share, keep, root, link)
     loglik, product, total, peak = 0.0, 1.0, 0.0, 0.0
     for i in range(size):
         value = eta[order[i]] + sets.offset[i]
@@ -63,13 +71,13 @@ def expand(sets: RiskSets, eta: Floats) -> Expansion:
             if not 1e-200 < product < 1e200:  # one logarithm serves many events
                 loglik, product = loglik - np.log(product), 1.0
 
-    residual, exposure = np.zeros(len(eta)), 0.0
+    residual, exposed = np.zeros(len(eta)), 0.0
     for i in range(size - 1, -1, -1):
-        exposure += draws[i]
-        expected = share[i] * exposure
+        exposed += draws[i]
+        expected = share[i] * exposed
         residual[order[i]] = event[i] - expected
         root[i] = np.sqrt(expected * keep[i])
-        exposure *= keep[i]
+        exposed *= keep[i]
 
     for i in range(size if efron else 0):
         if link[i] > 0.0:
@@ -98,9 +106,34 @@ def _couple_ties(closes: NDArray[np.int64], link: Floats, values: Floats) -> Non
 
 
 @kernel
+def white_size(sets: RiskSets) -> int:
+    return len(sets.order) + (sets.closes.sum() if len(sets.until) else 0)
+
+
+@kernel
+def white_dot(patients: int, left: Floats, right: Floats) -> float:
+    """`patients` is the number in the risk sets."""
+    product = dot(left, right, patients)
+    for i in range(patients, len(left)):
+        product -= left[i] * right[i]
+    return product
+
+
+def white_products(sets: RiskSets, left: Floats, right: Floats) -> Floats:
+    size = len(sets.order)
+    products = left[:, :size] @ right[:, :size].T
+    return products - left[:, size:] @ right[:, size:].T if len(sets.until) else products
+
+
+@kernel
 def whiten_into(sets: RiskSets, at: Expansion, variable: Floats, out: Floats) -> None:
     """Write L·variable, in walking order."""
     order, share, keep, root = sets.order, at.share, at.keep, at.root
+    if len(sets.until):
+        centre(sets, share, keep, at.link, variable, out)
+        for i in range(len(order)):
+            out[i] *= root[i]
+        return
     mean = 0.0
     for i in range(len(order)):
         value = variable[order[i]]
@@ -112,8 +145,8 @@ def whiten_into(sets: RiskSets, at: Expansion, variable: Floats, out: Floats) ->
 
 @kernel
 def whiten(sets: RiskSets, at: Expansion, variables: Floats) -> Floats:
-    """L applied to each row. The products of the result's rows are the variables' information."""
-    out = np.empty((len(variables), len(sets.order)))
+    """L applied to each row. The `white_products` of the result are the variables' information."""
+    out = np.empty((len(variables), white_size(sets)))
     for j in range(len(variables)):
         whiten_into(sets, at, variables[j], out[j])
     return out
@@ -123,7 +156,16 @@ def whiten(sets: RiskSets, at: Expansion, variables: Floats) -> Floats:
 def hessian_product(sets: RiskSets, at: Expansion, variable: Floats) -> Floats:
     """−l″ times a vector."""
     order, share, root = sets.order, at.share, at.root
-    white, out, carried = np.empty(len(order)), np.zeros(len(variable)), 0.0
+    white, out, carried = np.empty(white_size(sets)), np.zeros(len(variable)), 0.0
+    if len(sets.until):
+        centre(sets, share, at.keep, at.link, variable, white)
+        amounts, place = np.zeros(len(order)), len(order)
+        for i in range(len(order)):
+            if sets.event[i]:
+                amounts[i], place = at.keep[i] * white[place], place + 1
+        for i, exposed in enumerate(exposure(sets, amounts)):
+            out[order[i]] = root[i] ** 2 * white[i] - share[i] * exposed
+        return out
     whiten_into(sets, at, variable, white)
     if sets.efron:
         _couple_ties(sets.closes, at.link, white)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from coxbench.cox.algebra import Floats, add_scaled, combine, dot, extend_factor, kernel, solve_factored
-from coxbench.cox.likelihood import Expansion, expand, whiten
+from coxbench.cox.likelihood import Expansion, expand, white_dot, whiten
 from coxbench.cox.risk_sets import RiskSets
 
 # Of the Newton decrement. The last step is still taken, which leaves about this error in the coefficients.
@@ -39,7 +39,7 @@ def newton(
         for j in range(count):
             gradient[j] = dot(variables[j], at.residual, patients) - precision[j] * coef[j]
             for k in range(j + 1):
-                entry = dot(white[j], white[k], white.shape[1]) + (precision[j] if j == k else 0.0)
+                entry = white_dot(len(sets.order), white[j], white[k]) + (precision[j] if j == k else 0.0)
                 information[j, k] = information[k, j] = factor[j, k] = entry
             rounding = 1e-22 * dot(variables[j], variables[j], patients)
             extend_factor(factor, j, 1e-13 * information[j, j] + rounding)

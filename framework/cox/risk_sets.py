@@ -22,6 +22,7 @@ class RiskSets(NamedTuple):
     opens: NDArray[np.bool_]  # the first of a stratum
     closes: NDArray[np.int64]  # on the last event of a time, the number of events then
     efron: bool
+    until: NDArray[np.int64]  # under late entry, the first position whose time one had not yet entered by; else empty
 
 
 def risk_sets(
@@ -31,8 +32,12 @@ def risk_sets(
     ties: str = "breslow",
     rows: Indices | None = None,
     offset: ArrayLike | None = None,
+    entry: ArrayLike | None = None,
 ) -> RiskSets:
-    """Sort the patients, or those at `rows`, once for every later evaluation. Any solver on them takes the offset."""
+    """Sort the patients, or those at `rows`, once for every later evaluation. Any solver on them takes the offset.
+
+    With `entry`, a patient is at risk only after that time.
+    """
     time, event = np.asarray(time, dtype=float), np.asarray(event, dtype=bool)
     stratum = np.zeros(len(time), int) if strata is None else np.unique(strata, return_inverse=True)[1]
     rows = np.arange(len(time)) if rows is None else np.asarray(rows)
@@ -46,13 +51,20 @@ def risk_sets(
     closes[last] = so_far
     efron = ties == "efron" and bool((closes > 1).any())
     offsets = np.zeros(len(order)) if offset is None else np.asarray(offset, dtype=float)[order]
-    return RiskSets(order.astype(np.uint32), time, event.astype(float), offsets, opens, closes, efron)
+    until = np.zeros(0, np.int64)
+    if entry is not None and (entered := np.asarray(entry, dtype=float)[order]).any():
+        spans = pairwise([*np.flatnonzero(opens), len(order)])
+        until = np.concatenate(
+            [start + (-time[start:stop]).searchsorted(-entered[start:stop]) for start, stop in spans]
+        )
+    return RiskSets(order.astype(np.uint32), time, event.astype(float), offsets, opens, closes, efron, until)
 
 
 def by_stratum(sets: RiskSets) -> Iterator[RiskSets]:
     """In the sorted order of the strata's labels."""
     for start, stop in pairwise([*np.flatnonzero(sets.opens), len(sets.order)]):
-        yield RiskSets._make(part[start:stop] if isinstance(part, np.ndarray) else part for part in sets)
+        own = RiskSets._make(part[start:stop] if isinstance(part, np.ndarray) else part for part in sets)
+        yield own._replace(until=own.until - start)
 
 
 class Events:
@@ -66,18 +78,26 @@ class Events:
         ends = np.flatnonzero(sets.closes)
         tied = sets.closes[ends]
         self._size, self._stop, self._tied = len(sets.order), np.repeat(ends + 1, tied), np.repeat(tied, tied)
+        self._until, self._leavers = sets.until, np.argsort(sets.until)
         self._removed = (self._stop - 1 - self.positions) / self._tied * sets.efron
 
     def sums(self, values: Floats) -> Floats:
         """For each event, the sum over its risk set of `values`, whose last axis is in walking order."""
-        totals = np.concatenate([np.zeros((*values.shape[:-1], 1)), values.cumsum(axis=-1)], axis=-1)
-        return (1 - self._removed) * totals[..., self._stop] + self._removed * totals[..., self._stop - self._tied]
+        totals, gone = _running(values), self._until[self._leavers].searchsorted(self._stop)
+        joined = (1 - self._removed) * totals[..., self._stop] + self._removed * totals[..., self._stop - self._tied]
+        return joined - _running(values[..., self._leavers])[..., gone]
 
     def exposure(self, amounts: Floats) -> Floats:
         """For each patient, the sum of the `amounts` of the events that it was at risk for: the transpose of `sums`."""
         stops = np.concatenate([self._stop, self._stop - self._tied])
         shares = np.concatenate([(1 - self._removed) * amounts, self._removed * amounts])
-        return np.bincount(stops, shares, self._size + 1)[::-1].cumsum()[::-1][1:]
+        exposure = np.bincount(stops, shares, self._size + 1)[::-1].cumsum()[::-1][1:]
+        before_entry = np.bincount(self._stop, amounts, self._size + 2)[::-1].cumsum()[::-1][1:]
+        return exposure - before_entry[self._until] if len(self._until) else exposure
+
+
+def _running(values: Floats) -> Floats:
+    return np.concatenate([np.zeros((*values.shape[:-1], 1)), values.cumsum(axis=-1)], axis=-1)
 
 
 class LifeTable(NamedTuple):
@@ -94,4 +114,5 @@ def life_table(sets: RiskSets) -> LifeTable:
     last = np.flatnonzero(np.diff(sets.time, append=-np.inf))
     leaving = np.diff(last, prepend=-1)
     last, leaving = last[::-1], leaving[::-1]
-    return LifeTable(sets.time[last], last + 1, sets.closes[last], leaving - sets.closes[last])
+    at_risk = last + 1 - np.sort(sets.until).searchsorted(last, side="right")
+    return LifeTable(sets.time[last], at_risk, sets.closes[last], leaving - sets.closes[last])

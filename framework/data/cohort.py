@@ -15,7 +15,16 @@ import pandas as pd
 from coxbench import registry
 from coxbench.data.checks.table import checked_table
 from coxbench.data.formula import parse_formula
-from coxbench.data.outcome import Outcome, as_outcome, groups_of, strata_of, studies_of
+from coxbench.data.outcome import (
+    Outcome,
+    as_outcome,
+    competing_of,
+    entries_of,
+    groups_of,
+    special_fields,
+    strata_of,
+    studies_of,
+)
 from coxbench.data.pooling.common_genes import Platform
 from coxbench.data.pooling.concat import pooled_fields, standardised_by_study
 from coxbench.data.provenance import LISTINGS, Source, file_named, read_listing
@@ -243,6 +252,8 @@ class Cohort:
             f"Follow-up: median {np.median(time):.4g}, from {time.min():.4g} to {time.max():.5g} {unit}",
             *(f"Covariate {name}: {_describe_covariate(self.X[name])}" for name in self.clinical),
         ]
+        if (entry := entries_of(self.y)) is not None:
+            lines.append(f"Late entry: {np.count_nonzero(entry):,} patients, up to {entry.max():.4g} {unit}")
         lines += [f"Clinical terms: {self.formula}"] * bool(self.formula)
         lines += [f"Score {name}: {_describe_covariate(self.X[name])}" for name in self.schema.scores]
         for title, labels in (("Strata", strata_of(self.y)), ("Groups", groups_of(self.y))):
@@ -276,6 +287,7 @@ class Cohort:
 
     def _headline(self) -> str:
         sizes = [f"{len(self.y):,} patients", f"{self.y['event'].sum():,} events"]
+        sizes += [f"{competing_of(self.y).sum():,} competing events"] * ("competing" in special_fields(self.y))
         sizes += [f"{len(self.schema.expression):,} genes"]
         sizes += [f"{len(columns):,} {name} features" for name, columns in self.schema.blocks.items()]
         return f"{self.name}: {', '.join(sizes)}"

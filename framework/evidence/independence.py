@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from coxbench.cox.algebra import Indices
-from coxbench.data.outcome import Outcome, groups_of, make_outcome, strata_of
+from coxbench.data.outcome import Outcome, groups_of, strata_of, with_fields
 
 _SMALLEST_SITE = 4  # distinct outcomes. From here on, a group says more as a stratum than as one patient.
 
@@ -35,5 +35,5 @@ def independent_units(y: Outcome, order: Indices) -> Units:
     notes = ["The patients of a large group were compared with each other."] * bool(in_site.any())
     if len(first) < len(y):
         notes.append(f"Each small group counted once, which leaves {len(first):,} of the {len(y):,} samples.")
-    within = make_outcome(y["event"], y["time"], stratum=sites)
+    within = with_fields(y, stratum=sites, group=None)
     return Units(first.index.to_numpy(), unit_of, within[first.index], " ".join(notes))

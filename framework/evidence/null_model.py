@@ -7,9 +7,8 @@ from scipy.special import chdtrc
 from coxbench.cox.algebra import Floats, beyond
 from coxbench.cox.dealing import deal, refitted_residuals
 from coxbench.cox.newton import fit_cox
-from coxbench.cox.risk_sets import risk_sets
 from coxbench.cox.splines import curve_terms, knots_of
-from coxbench.data.outcome import Outcome, risk_sets_of, strata_of
+from coxbench.data.outcome import Outcome, risk_sets_of, with_fields
 from coxbench.data.schema import Schema
 from coxbench.models.clinical.encoding import ClinicalEncoding
 from coxbench.models.preparation import standardise
@@ -52,7 +51,9 @@ class NullModel:
         self.sets, self.variables = risk_sets_of(y, ties), np.concatenate([lines, *bends.values()])
         self._precision = np.where(np.arange(len(self.variables)) < len(lines), _PRIOR, _BEND_PRIOR)
         self._fit = fit_cox(self.sets, self.variables, self._precision)
-        self._censoring = fit_cox(risk_sets(y["time"], ~y["event"], strata_of(y)), self.variables, self._precision)
+        self._censoring = fit_cox(
+            risk_sets_of(with_fields(y, event=~y["event"], competing=None)), self.variables, self._precision
+        )
         finer = min(len(y) // _PATIENTS_A_KNOT, _MOST_KNOTS, len(y) // 10 // max(len(numbers), 1))
         splines = (curve_terms(values, knots_of(values, finer)) for values in numbers.values() if finer > 4)
         self.adjusters = np.concatenate([self.variables, *splines])

@@ -53,7 +53,12 @@ def _resamples(y: Outcome, count: int, seed: int) -> Iterator[Indices]:
 
 
 def _resampled(prediction: Prediction, rows: Indices) -> Prediction:
-    return Prediction(prediction.y[rows], prediction.risk[rows], survival=lambda t: prediction.survival(t)[rows])
+    return Prediction(
+        prediction.y[rows],
+        prediction.risk[rows],
+        survival=lambda times: prediction.survival(times)[rows],
+        incidence=lambda times: prediction.incidence(times)[rows],
+    )
 
 
 def _intervals(draws: np.ndarray, wanted: np.ndarray) -> np.ndarray:

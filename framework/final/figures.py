@@ -56,7 +56,7 @@ def draw_validation(validation: Validation, stem: str) -> dict[str, bytes]:
         figure, axes = new_figure(2, height=4.1) if len(table) else new_figure(1, width=5.5, height=4.1)
         _risk_groups(axes[0], validation)
         if len(table):
-            _calibration(axes[1], table, unit)
+            _calibration(axes[1], table, unit, validation.kind)
     return rendered(figure, stem)
 
 
@@ -66,17 +66,18 @@ def _risk_groups(ax: Axes, validation: Validation) -> None:
         events = validation.patients.loc[validation.patients["group"] == name, "event"]
         if len(events):
             label = f"{name}: {len(events):,} patients, {events.sum():,} events"
-            ax.step(curve["time"], curve["survival"], where="post", color=_COLOURS[name], label=label)
+            ax.step(curve["time"], curve[validation.kind], where="post", color=_COLOURS[name], label=label)
             ax.fill_between(
                 curve["time"], curve["lower"], curve["upper"], step="post", color=_COLOURS[name], alpha=0.12, lw=0
             )
     unit = validation.model.origin.time_unit
-    ax.set(title="Risk groups, cut on the training cohort", ylabel="Kaplan-Meier survival, with 95% intervals")
+    estimator = "Kaplan-Meier" if validation.kind == "survival" else "Aalen-Johansen"
+    ax.set(title="Risk groups, cut on the training cohort", ylabel=f"{estimator} {validation.kind}, with 95% intervals")
     ax.set(xlabel=(unit or "time").capitalize(), xlim=(0, None), ylim=(0, 1.02))
     ax.legend(loc="best")
 
 
-def _calibration(ax: Axes, table: pd.DataFrame, unit: str | None) -> None:
+def _calibration(ax: Axes, table: pd.DataFrame, unit: str | None, kind: str) -> None:
     ax.plot([0, 1], [0, 1], color=FAINT, zorder=0)
     for position, (horizon, rows) in enumerate(table.groupby("horizon")):
         marker, colours = MARKERS[position % len(MARKERS)], rows["group"].map(_COLOURS).tolist()
@@ -84,6 +85,6 @@ def _calibration(ax: Axes, table: pd.DataFrame, unit: str | None) -> None:
         ax.scatter(rows["predicted"], rows["observed"], c=colours, marker=marker, zorder=3, clip_on=False)
         name = (unit or "").removesuffix("s" if horizon == 1 else "")
         ax.scatter([], [], color=MUTED, marker=marker, label=f"at {horizon:g} {name}")
-    ax.set(title="Calibration of each group", xlabel="Predicted survival", ylabel="Observed survival")
+    ax.set(title="Calibration of each group", xlabel=f"Predicted {kind}", ylabel=f"Observed {kind}")
     ax.set(xlim=(0, 1.02), ylim=(0, 1.02))
     ax.legend(loc="upper left")

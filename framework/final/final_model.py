@@ -1,6 +1,6 @@
 """What a saved model holds. Nothing here needs scikit-learn or MLflow."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coxbench.cox.algebra import Floats
-from coxbench.data.outcome import Outcome
+from coxbench.data.outcome import Outcome, of_competing
 from coxbench.data.read.assemble import Patients, patients_from_frames
 from coxbench.data.schema import Recipe
 from coxbench.final.checks.overlap import Fingerprint
@@ -21,7 +21,10 @@ _GROUP_NAMES = {0: ["all"], 1: ["low", "high"], 2: ["low", "medium", "high"]}
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
-    """How a model was fitted, and on how much. `follow_up` is the longest, in `time_unit`."""
+    """How a model was fitted, and on how much. `follow_up` is the longest, in `time_unit`.
+
+    outcome: which of the fields `entry` and `competing` the training outcome had.
+    """
 
     label: str
     method: str
@@ -35,6 +38,7 @@ class Origin:
     follow_up: float
     time_unit: str | None
     version: str
+    outcome: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -65,7 +69,12 @@ class FinalModel:
     @property
     def features(self) -> list[str]:
         """The columns that it reads, beside the covariates."""
-        return self.risk_model.scaling.columns.tolist()
+        return features_of(self.risk_model)
+
+    @property
+    def deviations(self) -> pd.Series:
+        """Each feature's, in training."""
+        return pd.concat(pd.Series(scale.deviation, scale.columns) for scale in self.scales.values() if scale.columns)
 
     @property
     def covariates(self) -> list[str]:
@@ -90,8 +99,10 @@ class FinalModel:
     def pooled(self, y: Outcome | None = None) -> "FinalModel":
         """With baseline hazards that give away no patient's time. `y` is the training outcome, if it is at hand."""
 
-        def pool(model: RiskModel) -> RiskModel:
-            return replace(model, baseline=pooled_baseline(model.baseline, y, self.horizons, self.origin.time_unit))
+        def pool(model: RiskModel, y: Outcome | None = y) -> RiskModel:
+            baseline = pooled_baseline(model.baseline, y, self.horizons, self.origin.time_unit)
+            competing = model.competing and pool(model.competing, None if y is None else of_competing(y))
+            return replace(model, baseline=baseline, competing=competing)
 
         if self.risk_model.baseline.pooled:
             return self
@@ -109,6 +120,10 @@ class FinalModel:
     def __repr__(self) -> str:
         origin, genes = self.origin, len(self.risk_model.scaling.names)
         return f"<FinalModel {origin.label}: {genes:,} genes, from {origin.patients:,} patients of {origin.cohort}>"
+
+
+def features_of(model: RiskModel) -> list[str]:
+    return list(dict.fromkeys(name for cause in model.causes for name in cause.scaling.columns.tolist()))
 
 
 def linear_part(model: RiskModel) -> Linear:

@@ -12,11 +12,12 @@ import pandas as pd
 from sklearn.base import clone
 
 from coxbench.data.cohort import Cohort
+from coxbench.data.outcome import special_fields
 from coxbench.data.schema import EXPRESSION, Recipe, single_genes
 from coxbench.errors import CoxbenchError, some
 from coxbench.final.checks.overlap import Fingerprint
 from coxbench.final.checks.scale import ExpressionScale
-from coxbench.final.final_model import FinalModel, Origin, gene_score, thirds
+from coxbench.final.final_model import FinalModel, Origin, features_of, gene_score, thirds
 from coxbench.final.inspection import effects, gene_weights
 from coxbench.metrics import default_horizons
 from coxbench.models.fitted import Linear
@@ -107,8 +108,8 @@ def _final_model(asked: PlannedModel, estimator: Any, cohort: Cohort) -> FinalMo
     if cohort.clinical and asked.covariates != "clinical":
         baseline = asked.baseline or build_model(Request(PLAIN_COX, offered={"ties": ties}), cohort)
         clinical = baseline.estimator.set_params(schema=cohort.schema).fit(X, y).model_
-    used = fitted.scaling.columns.tolist()
-    schema, columns = cohort.schema, fitted.scaling.columns
+    used = features_of(fitted)
+    schema, columns = cohort.schema, pd.Index(used)
     further = {name: columns.intersection(block, sort=False).tolist() for name, block in schema.blocks.items()}
     further |= {name: [name] for name in columns.difference(schema.genes)}
     groups = {EXPRESSION: columns.intersection(schema.expression, sort=False).tolist()}
@@ -120,6 +121,7 @@ def _final_model(asked: PlannedModel, estimator: Any, cohort: Cohort) -> FinalMo
         complexity=estimator.complexity_,
         separation=bool(estimator.separation_),
         ties=ties,
+        outcome=special_fields(y),
         cohort=cohort.name,
         patients=len(y),
         events=int(y["event"].sum()),

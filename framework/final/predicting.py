@@ -56,7 +56,8 @@ def predict_patients(
     Returns
     -------
     predictions : pandas.DataFrame, shape = (n_patients, 1 + n_horizons)
-        By id, the `risk` score and the chance of no event by each horizon, such as `survival_5`.
+        By id, the `risk` score and the chance of no event by each horizon, such as `survival_5`. With competing
+        events, the chance of the event in its place: `incidence_5`.
     """
     table = (
         patients.X
@@ -65,16 +66,17 @@ def predict_patients(
     )
     times = model.horizons if horizons is None else supported_horizons(model, horizons)
     rescale = check_scale and model.recipe.get("standardised", False)
-    risk = model.risk_model.risk(
-        checked(model, table, impute_absent=impute_absent, check_scale=check_scale, rescale=rescale)
-    )
+    table = checked(model, table, impute_absent=impute_absent, check_scale=check_scale, rescale=rescale)
     labels = _own_strata(patients) if strata is None else strata
-    columns = {"risk": risk}
-    if (known := with_baseline(model, labels, len(risk))).any():
-        survival = np.full((len(risk), len(times)), np.nan)
-        labels = None if labels is None else np.broadcast_to(np.asarray(labels, dtype=str), risk.shape)[known]
-        survival[known] = model.risk_model.baseline.survival(risk[known], times, labels)
-        columns |= {f"survival_{time:.10g}": column for time, column in zip(times, survival.T, strict=True)}
+    columns = {"risk": model.risk_model.risk(table)}
+    if (known := with_baseline(model, labels, len(table))).any():
+        chances, kind = (
+            np.full((len(table), len(times)), np.nan),
+            "incidence" if model.risk_model.competing else "survival",
+        )
+        labels = None if labels is None else np.broadcast_to(np.asarray(labels, dtype=str), len(table))[known]
+        chances[known] = getattr(model.risk_model.forecast(table[known], labels), kind)(times)
+        columns |= {f"{kind}_{time:.10g}": column for time, column in zip(times, chances.T, strict=True)}
     return pd.DataFrame(columns, index=table.index.rename("id"))
 
 
@@ -191,16 +193,13 @@ def _without_codes(model: FinalModel, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _name_absent(model: FinalModel, absent: np.ndarray, impute: bool) -> None:
-    scaling = model.risk_model.scaling
-    by_column = np.repeat(np.abs(linear_part(model.risk_model).beta) / scaling.scale / scaling.probes, scaling.probes)
-    deviations = pd.concat(
-        pd.Series(scale.deviation, scale.columns) for scale in model.scales.values() if scale.columns
-    )
-    weights = by_column * deviations[scaling.columns].to_numpy()
+    scalings = [(cause.scaling, np.abs(linear_part(cause).beta)) for cause in model.risk_model.causes]
+    per_unit = pd.concat(pd.Series(np.repeat(beta / s.scale / s.probes, s.probes), s.columns) for s, beta in scalings)
+    weights = (per_unit.groupby(level=0).sum() * model.deviations)[model.features].to_numpy()
     share = weights[absent].sum() / (weights.sum() or 1)
     lacks = (
         f"The data lacks {absent.sum():,} of the model's {len(absent):,} genes, with {share:.1%} of their weight: "
-        f"{some(scaling.columns[absent])}."
+        f"{some(np.array(model.features)[absent])}."
     )
     if absent.all():
         raise CoxbenchError(f"{lacks} Name the genes as the training table did, or validate with rescale=true.")

@@ -2,36 +2,35 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
-from coxbench.cox.risk_sets import life_table
-from coxbench.data.outcome import Outcome, risk_sets_of, without_strata
+from coxbench.data.outcome import Outcome, special_fields
 from coxbench.errors import Undefined
-from coxbench.metrics import Prediction
+from coxbench.metrics import Prediction, aalen_johansen
 
 EVERYONE = "all"
 
 
 def survival_curves(y: Outcome, groups: np.ndarray, names: list[str]) -> pd.DataFrame:
-    """Each group's Kaplan-Meier curve from time 0, with pointwise 95% log-log intervals."""
-    return pd.concat(
-        [_curve(y[rows]).assign(group=name) for name, rows in _members(groups, names).items()], ignore_index=True
-    )[["group", "time", "at_risk", "survival", "lower", "upper"]]
+    """Each group's `survival` or, with competing events, its `incidence`, with 95% log-log bands."""
+    curves = {name: _curve(y[rows]) for name, rows in _members(groups, names).items()}
+    return pd.concat(curves, names=["group"]).reset_index("group").reset_index(drop=True)
 
 
 def calibration(
     prediction: Prediction, groups: np.ndarray, names: list[str], curves: pd.DataFrame, horizons: list[float]
 ) -> pd.DataFrame:
-    """By horizon and group: the mean predicted survival, and the observed. Past a group's follow-up it is unknown."""
+    """By horizon and group: the mean predicted chance, and the observed. Past a group's follow-up it is unknown."""
     try:
-        predicted = prediction.survival(np.array(horizons))
+        predicted = (prediction.incidence if prediction.has_competing else prediction.survival)(np.array(horizons))
     except Undefined:
         predicted = np.full((len(groups), len(horizons)), np.nan)
     rows = []
     for column, horizon in enumerate(horizons):
         for name, members in _members(groups, names).items():
             curve = curves[curves["group"] == name]
-            observed = curve.loc[curve["time"] <= horizon, ["survival", "lower", "upper"]].to_numpy()[-1]
-            if horizon > curve["time"].max() and observed[0] > 0:
+            observed = curve.loc[curve["time"] <= horizon, curves.columns[-3:]].to_numpy()[-1]
+            if horizon > curve["time"].max() and observed[0] != prediction.has_competing:
                 observed = np.full(3, np.nan)
             counts = members.sum(), prediction.y["event"][members].sum()
             rows.append((horizon, name, *counts, predicted[members, column].mean(), *observed))
@@ -45,16 +44,14 @@ def _members(groups: np.ndarray, names: list[str]) -> dict[str, np.ndarray]:
 
 
 def _curve(y: Outcome) -> pd.DataFrame:
-    from sksurv.nonparametric import kaplan_meier_estimator
-
-    if y["event"].any():
-        times, survival, (lower, upper) = kaplan_meier_estimator(y["event"], y["time"], conf_type="log-log")
-    else:
-        times = np.unique(y["time"])
-        survival = lower = upper = np.ones(len(times))
-    curve = pd.DataFrame({"time": times, "survival": survival, "lower": lower, "upper": upper})
-    start = pd.DataFrame({"time": [0.0], "survival": 1.0, "lower": 1.0, "upper": 1.0})
-    curve = pd.concat([start, curve], ignore_index=True)
+    found = aalen_johansen(y)
+    is_incidence = "competing" in special_fields(y)
+    values = np.append(0.0, found.values) if is_incidence else np.append(1.0, 1 - found.values).round(14)
     # At 0 and at 1 the interval has no width, which would claim a certainty that is not there.
-    curve.loc[curve["survival"].isin([0, 1]), ["lower", "upper"]] = np.nan
-    return curve.assign(at_risk=[len(y), *life_table(risk_sets_of(without_strata(y))).at_risk])
+    inside = np.where((values > 0) & (values < 1), values, np.nan)
+    margin = ndtri(0.975) * np.sqrt(np.append(0.0, found.variance)) / (inside * -np.log(inside))
+    with np.errstate(over="ignore"):
+        ends = {"lower": inside ** np.exp(margin), "upper": inside ** np.exp(-margin)}
+    at_risk = [(y["entry"] == 0).sum() if "entry" in special_fields(y) else len(y), *found.at_risk]
+    kind = "incidence" if is_incidence else "survival"
+    return pd.DataFrame({"time": np.append(0.0, found.times), "at_risk": at_risk, kind: values, **ends})

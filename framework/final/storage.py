@@ -18,7 +18,7 @@ from coxbench.data.schema import EXPRESSION
 from coxbench.errors import CoxbenchError
 from coxbench.final.checks.overlap import Bands, Fingerprint, Profiles
 from coxbench.final.checks.scale import ExpressionScale
-from coxbench.final.final_model import FinalModel, Origin, linear_part
+from coxbench.final.final_model import FinalModel, Origin, features_of, linear_part
 from coxbench.models.clinical.encoding import ClinicalEncoding
 from coxbench.models.clinical.imputation import Imputation
 from coxbench.models.fitted import Linear, RiskModel
@@ -184,12 +184,13 @@ def _risk_model_fields(model: RiskModel) -> Stored:
             "clip": limits.tolist() if np.isfinite(scaling.low).any() else None,
         },
         "baseline": model.baseline.to_dict(),
+        "competing": model.competing and _risk_model_fields(model.competing),
     }
 
 
 def _final_model(stored: Stored) -> FinalModel:
     risk_model, origin = _risk_model(stored["model"]), stored["origin"]
-    columns = risk_model.scaling.columns.tolist()
+    columns = features_of(risk_model)
     scales = {EXPRESSION: stored["scale"] | {"columns": columns}} if stored["format"] == 1 else stored["scales"]
     if sorted(name for scale in scales.values() for name in scale["columns"]) != sorted(columns):
         raise ValueError("'scales' has other columns than the model")
@@ -220,7 +221,8 @@ def _risk_model(stored: Stored) -> RiskModel:
         _numbers(curve, "hazard", len(_numbers(curve, "time")))
     # A stratified model is left without a curve if each stratum had one event.
     baseline = Baseline.from_dict(stored["baseline"]) if stored["baseline"] else Baseline({}, True, True)
-    return RiskModel(encoding, scaling, Linear(gamma, beta), baseline)
+    competing = _risk_model(stored["competing"]) if stored.get("competing") else None
+    return RiskModel(encoding, scaling, Linear(gamma, beta), baseline, competing)
 
 
 def _terms(stored: Stored, count: int) -> list[Floats]:

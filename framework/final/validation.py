@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from coxbench import registry
 from coxbench.cox.algebra import Floats
 from coxbench.data.cohort import Cohort
 from coxbench.data.gene_sets.gene_ids import gene_keys
-from coxbench.data.outcome import Outcome, strata_of
+from coxbench.data.outcome import Outcome, in_unit, special_fields, strata_of
 from coxbench.data.units import time_factor
 from coxbench.errors import CoxbenchError, Undefined, some
 from coxbench.final.bootstrap import metric_table
@@ -42,8 +42,8 @@ class Validation:
     """Times are in the model's unit.
 
     metrics: by metric, its value and 95% interval, the clinical model's value, and the gain with its interval.
-    calibration: by horizon and risk group, predicted and observed survival.
-    curves: the risk groups' Kaplan-Meier curves.
+    calibration: by horizon and risk group, predicted and observed survival; with competing events, incidence.
+    curves: the risk groups' Kaplan-Meier or Aalen-Johansen curves.
     patients: by id, the risk score, the risk group and the outcome.
     left_out: the ids that were recognised as training patients.
     warnings: those that were logged on the way, such as what could not be checked.
@@ -57,6 +57,11 @@ class Validation:
     patients: pd.DataFrame
     left_out: list[str]
     warnings: list[str]
+
+    @property
+    def kind(self) -> str:
+        """What its probabilities are of."""
+        return "incidence" if "incidence" in self.curves else "survival"
 
 
 def validate_model(
@@ -95,6 +100,7 @@ def validate_model(
             raise CoxbenchError(f"{name} must be a whole number from 0 to {most:,}, not {value!r}.")
     with _logged_warnings() as warnings:
         y, rescale = _in_model_unit(model, cohort), rescale or model.recipe.get("standardised", False)
+        _check_outcome(model, y)
         table = _with_renamed_genes(model, cohort.X, cohort) if rescale else cohort.X
         seen = _training_patients(model, table, y)
         by_id = np.argsort(cohort.X.index.to_numpy(dtype=str))  # so that row order changes no resample
@@ -121,6 +127,7 @@ def validate_model(
     groups = model.risk_groups(prediction.risk)
     curves = survival_curves(y, groups, model.group_names)
     patients = {"risk": prediction.risk, "group": groups, "time": y["time"], "event": y["event"].astype(int)}
+    patients |= {name: y[name] * 1 for name in special_fields(y)}
     return Validation(
         model=model,
         cohort=cohort.name,
@@ -148,13 +155,23 @@ def _logged_warnings() -> Iterator[list[str]]:
         log.removeFilter(keep)
 
 
+def _check_outcome(model: FinalModel, y: Outcome) -> None:
+    if model.risk_model.competing and "competing" not in special_fields(y):
+        raise CoxbenchError(
+            "The model allows for competing events. Mark this cohort's too: set dataset.competing_value."
+        )
+    if "entry" in model.origin.outcome and "entry" not in special_fields(y):
+        log.warning(
+            "The training patients entered late. If these did too, set dataset.entry, or the results are biased."
+        )
+
+
 def _in_model_unit(model: FinalModel, cohort: Cohort) -> Outcome:
     ours, theirs, y = model.origin.time_unit, cohort.time_unit, cohort.y.copy()
     if ours and not theirs:
         raise CoxbenchError(f"The model's times are in {ours}. Say what this cohort's are in: set dataset.time_unit.")
     if ours and theirs and ours != theirs:
-        # Rounded, so that an event at month 60 falls exactly on the horizon of 5 years.
-        y["time"] = [float(f"{time:.12g}") for time in y["time"] * time_factor(theirs, ours)]
+        y = in_unit(y, time_factor(theirs, ours))
         log.info("Times were converted from %s to the model's %s.", theirs, ours)
     if not ours:
         longest, follow_up = y["time"].max(), model.origin.follow_up
@@ -206,16 +223,16 @@ def _training_patients(model: FinalModel, X: pd.DataFrame, y: Outcome) -> np.nda
 
 def _with_renamed_genes(model: FinalModel, X: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
     """Adds the model's absent columns where this platform measures their genes under other names or probes."""
-    scaling = model.risk_model.scaling
-    if not (absent := ~scaling.columns.isin(X.columns)).any():
+    scalings = [cause.scaling for cause in model.risk_model.causes]
+    named = pd.concat(pd.Series(scaling.names.repeat(scaling.probes), scaling.columns) for scaling in scalings)
+    if (absent := named[~named.index.isin(X.columns)]).empty:
         return X
     # With a map, an unmapped probe is no gene, though its number may look like an Entrez id.
     measured = pd.Series(cohort.gene_map or {name: name for name in cohort.schema.expression}, dtype=object)
     measured = measured[measured.index.isin(X.columns)]
     probes_of = measured.groupby(np.array(gene_keys(measured.tolist()))).groups
     own = model.recipe.get("genes", {})
-    genes = np.repeat(gene_keys([own.get(name, name) for name in scaling.names.tolist()]), scaling.probes)
-    pairs = zip(scaling.columns[absent], genes[absent], strict=True)
+    pairs = zip(absent.index, gene_keys([own.get(name, name) for name in absent.tolist()]), strict=True)
     if not (found := {column: probes_of[gene] for column, gene in pairs if gene in probes_of}):
         return X
     examples = some((f"{column} = {probes[0]}" for column, probes in found.items()), 3)
@@ -231,10 +248,19 @@ def _shared_horizons(model: FinalModel, y: Outcome) -> list[float]:
 
 
 def _prediction(model: RiskModel, table: pd.DataFrame, y: Outcome, has_curves: bool) -> Prediction:
-    risk = model.risk(table)
-    survival = partial(model.baseline.survival, risk, strata=strata_of(y)) if has_curves else _no_baseline
-    return Prediction(y, risk, survival=survival)
+    forecast = model.forecast(table, strata_of(y))
 
+    @cache  # every resample asks for the same times
+    def at(kind: str, times: tuple[float, ...]) -> Floats:
+        if not has_curves:
+            raise Undefined("The model is stratified, and has no baseline hazard for these patients.")
+        if not model.competing and "competing" in special_fields(y):
+            raise Undefined("The model was fitted without competing events, so it gives no cumulative incidence.")
+        return forecast.incidence(times) if kind == "incidence" else forecast.survival(times)
 
-def _no_baseline(times: Floats) -> Floats:
-    raise Undefined("The model is stratified, and has no baseline hazard for these patients.")
+    return Prediction(
+        y,
+        forecast.risks[0],
+        survival=lambda times: at("survival", tuple(np.ravel(times))),
+        incidence=lambda times: at("incidence", tuple(np.ravel(times))),
+    )

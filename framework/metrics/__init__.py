@@ -4,7 +4,7 @@ from coxbench.metrics.horizons import as_horizons, default_horizons
 from coxbench.metrics.prediction import Metric, Prediction, Value
 from coxbench.metrics.roc import roc_curves
 from coxbench.metrics.scorer import Scorer, Scores, declared, metric_of, score
-from coxbench.metrics.survival_curves import kaplan_meier
+from coxbench.metrics.survival_curves import aalen_johansen, kaplan_meier
 
 __all__ = [
     "Metric",
@@ -12,6 +12,7 @@ __all__ = [
     "Scorer",
     "Scores",
     "Value",
+    "aalen_johansen",
     "as_horizons",
     "declared",
     "default_horizons",

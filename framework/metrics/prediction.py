@@ -1,6 +1,7 @@
 """The two types that a metric plugin meets."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cache, cached_property, partial
 from typing import Any, Literal
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from coxbench.citations import Citation
 from coxbench.cox.algebra import Floats
 from coxbench.cox.risk_sets import RiskSets, by_stratum
-from coxbench.data.outcome import Outcome, as_outcome, risk_sets_of
+from coxbench.data.outcome import SPECIAL, Outcome, as_outcome, risk_sets_of, special_fields
 from coxbench.errors import CoxbenchError, Undefined
 
 Value = float | Mapping[str, float | Undefined]
@@ -31,6 +32,8 @@ class Metric:
         None where neither direction is.
     shown_with : tuple of str
         Metrics without which this one misleads. A study adds them.
+    handles : tuple of str
+        Which of the outcome's fields "entry" and "competing" it allows for. With any other it is undefined.
     display : {"headline", "table", "curve"}
         In the terminal and in box plots; in tables alone; or, with a column for each horizon, as a curve over time.
     title : str
@@ -53,6 +56,7 @@ class Metric:
     higher_is_better: bool | None
     _: KW_ONLY
     shown_with: tuple[str, ...] = ()
+    handles: tuple[str, ...] = ()
     display: Literal["headline", "table", "curve"] = "headline"
     title: str = ""
     note: str = ""
@@ -62,9 +66,18 @@ class Metric:
     roc: Callable[..., Any] | None = None
     method: Citation | None = None
 
+    def __call__(self, prediction: "Prediction", /, **options: Any) -> Value:
+        for name in (name for name in special_fields(prediction.y) if name not in self.handles):
+            raise Undefined(f"It has no form for {SPECIAL[name]}.")
+        return self.function(prediction, **options)
+
 
 def _no_curves(times: ArrayLike) -> Floats:
     raise Undefined("This metric needs survival curves: pass survival=.")
+
+
+def _no_incidence(times: ArrayLike) -> Floats:
+    raise Undefined("With competing events this metric needs their model's cumulative incidence: pass incidence=.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +89,7 @@ class Prediction:
     y_train: the training patients' outcome.
     survival: a function from k times to the m × k probabilities of surviving past them.
     components: m × 3 leading component scores, from supervised principal component methods.
+    incidence: likewise, of the event by those times. Without competing events it is 1 − survival by default.
     risk_sets: a function from a rule for ties to the patients' risk sets.
     """
 
@@ -84,6 +98,7 @@ class Prediction:
     y_train: Outcome | None = None
     survival: Callable[[Any], Floats] = _no_curves
     components: Floats | None = None
+    incidence: Callable[[Any], Floats] = _no_incidence
     risk_sets: Callable[[str], RiskSets] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -96,6 +111,19 @@ class Prediction:
             array.flags.writeable = False
             object.__setattr__(self, name, array)
         object.__setattr__(self, "risk_sets", cache(partial(risk_sets_of, self.y)))
+        if self.incidence is _no_incidence and not self.has_competing:
+            object.__setattr__(self, "incidence", lambda times: 1 - np.asarray(self.survival(times), dtype=float))
+
+    @property
+    def has_competing(self) -> bool:
+        return "competing" in special_fields(self.y)
+
+    def markers(self, times: Floats) -> Floats:
+        """Patients × times, what ranks them: the risk score or, with competing events, their incidence if known."""
+        with suppress(Undefined):
+            if self.has_competing:
+                return np.asarray(self.incidence(times), dtype=float).reshape(len(self.y), len(times))
+        return np.broadcast_to(self.risk[:, None], (len(self.y), len(times)))
 
     @cached_property
     def strata(self) -> list[NDArray[np.intp]]:

@@ -25,6 +25,7 @@ def score(
     y_train: Outcome | None = None,
     survival: Any = None,
     components: ArrayLike | None = None,
+    incidence: Any = None,
     **options: Any,
 ) -> Any:
     """Compute one metric of test patients' risk scores.
@@ -44,6 +45,8 @@ def score(
         (n_patients, n_times), or that array at the metric's `times`.
     components : array-like, shape = (n_patients, 3), optional
         Leading component scores, for the metrics that refit them.
+    incidence : optional
+        With competing events: as `survival`, from `predict_cumulative_incidence`.
     **options
         The metric's own, such as `time=5`, in the unit of `y`.
 
@@ -54,9 +57,9 @@ def score(
     """
     found = _lookup(metric, options)
     parts: dict[str, Any] = {"risk": risk, "y_train": y_train, "components": components}
-    if survival is not None:
-        parts["survival"] = _as_function(survival)
-    value = found.function(Prediction(y, **parts), **options)
+    curves = {"survival": survival, "incidence": incidence}
+    parts |= {name: _as_function(given) for name, given in curves.items() if given is not None}
+    value = found(Prediction(y, **parts), **options)
     if not isinstance(value, Mapping):
         return float(value)
     return {suffix: math.nan if isinstance(part, Undefined) else float(part) for suffix, part in value.items()}
@@ -135,7 +138,7 @@ class Scorer:
     def __call__(self, prediction: Prediction) -> Scores:
         scores = Scores({}, {})
         for name, metric in self.metrics.items():
-            values, reasons = columns_of(name, metric.function, prediction, self.options[name])
+            values, reasons = columns_of(name, metric, prediction, self.options[name])
             scores.values.update(values)
             scores.reasons.update(reasons)
         return scores

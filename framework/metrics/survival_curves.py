@@ -1,14 +1,14 @@
-"""Kaplan-Meier curves and censoring weights."""
+"""Kaplan-Meier and Aalen-Johansen curves, and censoring weights."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from coxbench.cox.algebra import Floats, Indices
-from coxbench.cox.risk_sets import life_table
-from coxbench.data.outcome import Outcome, risk_sets_of, strata_of, without_strata
+from coxbench.cox.risk_sets import LifeTable, life_table, risk_sets
+from coxbench.data.outcome import Outcome, competing_of, entries_of, strata_of
 from coxbench.metrics.prediction import Prediction
 
 
@@ -23,10 +23,41 @@ class Steps(NamedTuple):
 
 
 def kaplan_meier(y: Outcome, *, of_censoring: bool = False) -> Steps:
-    """The chance of no event by each time, or of no censoring. At a tie, events come before censorings."""
-    times, at_risk, events, censored = life_table(risk_sets_of(without_strata(y)))
-    hazard = censored / np.maximum(at_risk - events, 1) if of_censoring else events / at_risk
-    return Steps(times, np.cumprod(1 - hazard))
+    """The chance of no event by each time, or of no censoring. At a tie, events of any kind come before censorings."""
+    table = _life_table(y, competing_of(y) & of_censoring)
+    hazard = (
+        table.censored / np.maximum(table.at_risk - table.events, 1) if of_censoring else table.events / table.at_risk
+    )
+    return Steps(table.time, np.cumprod(1 - hazard))
+
+
+def _life_table(y: Outcome, also: NDArray[np.bool_]) -> LifeTable:
+    return life_table(risk_sets(y["time"], y["event"] | also, entry=entries_of(y)))
+
+
+class Incidence(NamedTuple):
+    """At each distinct time: those at risk, the chance of the event by then, and its variance."""
+
+    times: Floats
+    at_risk: Indices
+    values: Floats
+    variance: Floats
+
+    def at(self, times: ArrayLike) -> Floats:
+        return np.append(0.0, self.values)[np.searchsorted(self.times, times, side="right")]
+
+
+def aalen_johansen(y: Outcome) -> Incidence:
+    """Without competing events it is one less Kaplan-Meier, with Greenwood's variance."""
+    times, at_risk, ended, _ = _life_table(y, competing_of(y))
+    own = np.bincount(times.searchsorted(y["time"]), y["event"], len(times)) / at_risk
+    free = np.append(1.0, np.cumprod(1 - ended / at_risk)[:-1])
+    values = np.cumsum(free * own)
+    # The delta method's three sums (Marubini and Valsecchi 1995), with the squares multiplied out.
+    spread, link = ended / at_risk * inverse(at_risk - ended), free * own / at_risk
+    first = values**2 * spread.cumsum() - 2 * values * (spread * values).cumsum() + (spread * values**2).cumsum()
+    variance = first + (free * link * (1 - own)).cumsum() - 2 * (values * link.cumsum() - (link * values).cumsum())
+    return Incidence(times, at_risk, values.clip(max=1), variance.clip(min=0))
 
 
 def censoring_by_stratum(prediction: Prediction) -> Iterator[tuple[Indices, Steps]]:
@@ -38,7 +69,7 @@ def censoring_by_stratum(prediction: Prediction) -> Iterator[tuple[Indices, Step
         yield rows, kaplan_meier(peers if len(peers) else prediction.y[rows], of_censoring=True)
 
 
-def inverse(probabilities: Floats) -> Floats:
+def inverse(probabilities: NDArray[Any]) -> Floats:
     """Censoring weights. Past the end of follow-up, where the probability is 0, so is the weight."""
     return 1 / np.where(probabilities > 0, probabilities, np.inf)
 

@@ -1,10 +1,12 @@
 """What every fit ends as: a preparation, a predictor on its output, and a baseline hazard."""
 
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Protocol
+from functools import reduce
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from coxbench.cox.algebra import Floats
 from coxbench.cox.baseline import Baseline
@@ -50,14 +52,40 @@ class Learned:
     details: dict[str, object] = field(default_factory=dict)
 
 
+class Forecast(NamedTuple):
+    """Some patients' probabilities, each patients × times. The lists have the event, and then any competing one."""
+
+    baselines: list[Baseline]
+    risks: list[Floats]
+    strata: ArrayLike | None
+
+    def survival(self, times: ArrayLike) -> Floats:
+        """Of no event of either kind."""
+        pairs = zip(self.baselines, self.risks, strict=True)
+        return reduce(np.multiply, (baseline.survival(risk, times, self.strata) for baseline, risk in pairs))
+
+    def incidence(self, times: ArrayLike) -> Floats:
+        if len(self.risks) == 1:
+            return 1 - self.survival(times)
+        return self.baselines[0].incidence(self.risks[0], self.baselines[1], self.risks[1], times, self.strata)
+
+
 @dataclass(frozen=True)
 class RiskModel:
-    """All that prediction needs. A risk of 0 is the average training patient's."""
+    """All that prediction needs. A risk of 0 is the average training patient's. `competing` models a rival event."""
 
     encoding: ClinicalEncoding
     scaling: GeneScaling  # of a linear model: only the genes that have a weight
     predictor: Predictor
     baseline: Baseline
+    competing: "RiskModel | None" = None
+
+    @property
+    def causes(self) -> list["RiskModel"]:
+        return [self, self.competing] if self.competing else [self]
+
+    def forecast(self, table: pd.DataFrame, strata: ArrayLike | None) -> "Forecast":
+        return Forecast([model.baseline for model in self.causes], [model.risk(table) for model in self.causes], strata)
 
     def risk(self, table: pd.DataFrame) -> Floats:
         return self.predictor(self.encoding.apply(table), self.scaling.apply(table))

@@ -1,14 +1,15 @@
 """The estimator that every method is: it lets the method learn on prepared data, and predicts."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -19,7 +20,7 @@ from coxbench.cox.baseline import Baseline
 from coxbench.cox.genes import Genes
 from coxbench.cox.risk_sets import TIES
 from coxbench.data.cohort import Cohort
-from coxbench.data.outcome import as_outcome, strata_of
+from coxbench.data.outcome import Outcome, as_outcome, of_competing, risk_sets_of, special_fields, strata_of
 from coxbench.data.schema import ASSAYS, FILTER, FORMULA, Reminder, Schema, schema_with
 from coxbench.errors import CoxbenchError, Declined, some, suggest
 from coxbench.metrics import score
@@ -32,6 +33,7 @@ from coxbench.models.sharing import shared
 from coxbench.models.training import Training
 from coxbench.models.traits import Traits
 
+_FEWEST_COMPETING = 10
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -134,6 +136,8 @@ class Method(BaseEstimator):
             scaling, predictor = scaling.keep(used), Linear(predictor.gamma, predictor.beta[used])
         baseline = Baseline.estimate(training.whole.sets, eta, strata_of(training.y))
         self.model_ = RiskModel(encoding, scaling, predictor, baseline)
+        if "competing" in special_fields(training.y):
+            self.model_ = replace(self.model_, competing=self._model_of(X, of_competing(training.y)))
         self.complexity_, self.separation_ = learned.complexity, learned.separation
         self.columns_, self.n_features_in_ = columns, len(columns)
         if columns.inferred_type == "string":
@@ -147,6 +151,14 @@ class Method(BaseEstimator):
         for name, value in {**learned.complexity, **learned.details}.items():
             setattr(self, f"{name}_", value)
         return self
+
+    def _model_of(self, X: Any, y: Outcome) -> RiskModel:
+        """For the competing events: this method again or, if they are few, one hazard for everyone."""
+        if y["event"].sum() >= _FEWEST_COMPETING:
+            return cast(RiskModel, clone(self).set_params(**dict.fromkeys(self.traits.of_genes)).fit(X, y).model_)
+        baseline = Baseline.estimate(risk_sets_of(y, self.on_genes.ties), np.zeros(len(y)), strata_of(y))
+        no_genes = self.model_.scaling.keep(np.zeros(len(self.model_.scaling.names), bool))
+        return RiskModel(ClinicalEncoding.learn(as_table(X), {})[0], no_genes, Linear(*np.zeros((2, 0))), baseline)
 
     def prepare(self, X: Any, y: Any, probes: Callable[[Schema], Mapping[Any, str] | None] | None = None) -> Prepared:
         """Check the input, and learn its encoding and scaling. `probes` gives the map by which probes become genes."""
@@ -340,10 +352,10 @@ class Method(BaseEstimator):
 
     @property
     def unique_times_(self) -> Floats:
-        return self.baseline_.times
+        return np.unique(np.concatenate([model.baseline.times for model in self.model_.causes]))
 
     def predict_survival_function(self, X: Any, return_array: bool = False, strata: ArrayLike | None = None) -> Any:
-        """S(t | x) = exp(−H₀(t)·exp(risk)), with Breslow's baseline hazard H₀.
+        """S(t | x) = exp(−H₀(t)·exp(risk)), with Breslow's baseline hazard H₀. A competing event ends it too.
 
         Parameters
         ----------
@@ -357,13 +369,29 @@ class Method(BaseEstimator):
         survival : array
             A scikit-survival `StepFunction` for each patient, or else their values at `unique_times_`.
         """
-        risk, times = self.predict(X), self.unique_times_
-        curves = self.baseline_.survival(risk, times, strata)
+        table, times = self._table_of(X), self.unique_times_
+        curves = self.model_.forecast(table, strata).survival(times)
         if return_array:
             return curves
         from coxbench.models.step_function import SurvivalCurve
 
         return np.array([SurvivalCurve(times, curve) for curve in curves])
+
+    def predict_cumulative_incidence(self, X: Any, times: ArrayLike, strata: ArrayLike | None = None) -> Floats:
+        """The chance of the event by each time, allowing for competing events if `y` had any.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array, shape = (n_patients, n_columns)
+        times : array-like, shape = (n_times,)
+        strata : array-like, shape = (n_patients,), optional
+
+        Returns
+        -------
+        incidence : array, shape = (n_patients, n_times)
+        """
+        table = self._table_of(X)
+        return self.model_.forecast(table, strata).incidence(times)
 
     def score(self, X: Any, y: Any) -> float:
         """Harrell's C."""

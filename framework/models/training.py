@@ -13,7 +13,7 @@ from coxbench.cox.algebra import Floats, Indices
 from coxbench.cox.fold import Fold
 from coxbench.cox.genes import Genes
 from coxbench.cox.risk_sets import RiskSets, risk_sets
-from coxbench.data.outcome import Outcome, groups_of, strata_of
+from coxbench.data.outcome import Outcome, entries_of, groups_of, strata_of
 from coxbench.data.schema import EXPRESSION, Schema, among
 from coxbench.errors import CoxbenchError
 from coxbench.models.clinical.encoding import TermRows
@@ -68,7 +68,9 @@ class Training:
         return part, kept
 
     def risk_sets(self, rows: Indices | None = None, ties: str | None = None) -> RiskSets:
-        return risk_sets(self.y["time"], self.y["event"], self._strata, ties or self.ties, rows)
+        return risk_sets(
+            self.y["time"], self.y["event"], self._strata, ties or self.ties, rows, entry=entries_of(self.y)
+        )
 
     @cached_property
     def whole(self) -> Fold:

@@ -1,31 +1,29 @@
 """Scores a stored fit. Metrics see nothing but the record, so a new metric needs no new fit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
+from coxbench.cox.baseline import Baseline
 from coxbench.data.outcome import Outcome, strata_of
 from coxbench.errors import CoxbenchError, Undefined
-from coxbench.metrics import Prediction, Scorer
+from coxbench.metrics import Metric, Prediction, Scorer
 from coxbench.metrics.scorer import columns_of
+from coxbench.models.fitted import Forecast
 from coxbench.study.keys import brief, describe, digest, framework_code
 from coxbench.study.store.records import WHOLE_COHORT, FitRecord
 
 
 def prediction_of(fit: FitRecord, y: Outcome) -> Prediction:
     """What a fit predicted for its test patients. `y` is the whole cohort's, in the order of its ids."""
-    test, risk = y[fit.test_rows], np.array(fit.risk)
-
-    def survival(times: ArrayLike) -> NDArray[np.float64]:
-        from coxbench.cox.baseline import Baseline
-
-        return Baseline.from_dict(fit.baseline).survival(risk, np.asarray(times, dtype=float), strata_of(test))
-
+    test, causes = y[fit.test_rows], [vars(fit), *filter(None, [fit.competing])]
+    baselines = [Baseline.from_dict(cause["baseline"]) for cause in causes]
+    forecast = Forecast(baselines, [np.array(cause["risk"]) for cause in causes], strata_of(test))
     components = None if fit.components is None else np.array(fit.components)
-    return Prediction(test, risk, np.delete(y, fit.test_rows), survival, components)
+    training = np.delete(y, fit.test_rows)
+    return Prediction(test, forecast.risks[0], training, forecast.survival, components, forecast.incidence)
 
 
 class Scoring:
@@ -40,8 +38,11 @@ class Scoring:
         self._ways: dict[str, list[dict[str, Any]]] = {name: [] for name in functions}
         for name, options in (item for scorer in scorers for item in scorer.options.items()):
             self._ways[name] += [options] * (options not in self._ways[name])
-        self._guarded = {name: partial(_guarded, function) for name, function in functions.items()}
-        self.version = digest([describe([functions, self._ways]), framework_code("metrics")])
+        self._guarded = {
+            name: partial(_guarded, metric) for scorer in scorers for name, metric in scorer.metrics.items()
+        }
+        special = [metric.handles for scorer in scorers for metric in scorer.metrics.values()]
+        self.version = digest([describe([functions, self._ways, special]), framework_code("metrics")])
 
     def is_due(self, fit: FitRecord) -> bool:
         return fit.ok and fit.split > WHOLE_COHORT and fit.scoring != self.version
@@ -66,9 +67,9 @@ def reason_for(error: BaseException) -> str:
     return " ".join(text.split())[:500] or type(error).__name__
 
 
-def _guarded(function: Callable[..., Any], prediction: Prediction, /, **options: Any) -> Any:
+def _guarded(metric: Metric, prediction: Prediction, /, **options: Any) -> Any:
     """A broken metric costs its own columns, and neither the fit nor the other metrics."""
     try:
-        return function(prediction, **options)
+        return metric(prediction, **options)
     except Exception as error:
         raise Undefined(reason_for(error)) from error

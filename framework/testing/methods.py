@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from coxbench.cox.algebra import Floats
-from coxbench.data.outcome import Outcome
+from coxbench.data.outcome import Outcome, with_fields
 from coxbench.errors import Declined
 from coxbench.metrics import score
 from coxbench.models.factory import as_method, make_method
@@ -135,6 +135,23 @@ class MethodContract(Contract):
     def check_survival_curves(self) -> None:
         curves = self.model.predict_survival_function(self.X_test, return_array=True)
         require(((curves >= 0) & (curves <= 1)).all() and (np.diff(curves) <= 0).all(), "Curves must fall from 1.")
+
+    def check_late_entry(self) -> None:
+        """If the dead are seen only just before they die, a method that reads `entry` must learn something else."""
+        entry = np.where(self.y["event"] & (np.arange(_TRAINING) % 2 == 0), 0.9 * self.y["time"], 0)
+        risk = self._fit(self.X, with_fields(self.y, entry=entry)).predict(self.X_test)
+        self._require_sign(risk)
+        require(not agree(self.risk, risk), "It takes late entry, and ignores y['entry'].")
+
+    def check_competing_events(self) -> None:
+        rivals = self.y["event"] & (np.arange(_TRAINING) % 3 == 0)
+        model = self._fit(self.X, with_fields(self.y, event=self.y["event"] & ~rivals, competing=rivals))
+        self._require_sign(model.predict(self.X_test))
+        incidence = model.predict_cumulative_incidence(self.X_test, model.unique_times_)
+        either = 1 - model.predict_survival_function(self.X_test, return_array=True)
+        require(
+            (np.diff(incidence) >= 0).all() and (incidence <= either + 1e-9).all(), "Its incidence is no probability."
+        )
 
     def check_pickles(self) -> None:
         restored = pickle.loads(cloudpickle.dumps(self.model))

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from coxbench import registry
 from coxbench.cox.algebra import Floats
 from coxbench.cox.baseline import Baseline
-from coxbench.data.outcome import Outcome
+from coxbench.data.outcome import SPECIAL, Outcome, with_fields
 from coxbench.errors import CoxbenchError, Declined, Undefined
 from coxbench.metrics import Metric, Prediction
 from coxbench.models.factory import make_method
@@ -32,7 +33,8 @@ class MetricContract(Contract):
 
     def _values(self, y: Outcome, risk: Floats) -> pd.Series:
         """By suffix, with NaN where it says that it is undefined."""
-        prediction = Prediction(y, risk, self.y_train, lambda times: self.baseline.survival(risk, times))
+        survival = partial(self.baseline.survival, risk)
+        prediction = Prediction(y, risk, self.y_train, survival, incidence=lambda times: 1 - survival(times))
         takes_times = "times" in inspect.signature(self.metric.function).parameters and "time" not in self.options
         options = ({"times": [2.0, 5.0]} if takes_times else {}) | dict(self.options)
         value = self.metric.function(prediction, **options)
@@ -81,6 +83,29 @@ class MetricContract(Contract):
     def check_one_patient(self) -> None:
         with suppress(Undefined):
             self._values(self.y[:1], self.risk[:1])
+
+    def check_late_entry(self) -> None:
+        late = np.arange(len(self.y)) % 2 * self.y["time"] * 0.9
+        self._require_reading("entry", 0 * late, late)
+
+    def check_competing_events(self) -> None:
+        rivals = (np.arange(len(self.y)) % 2 == 0) & self.y["event"]
+        self.y, whole = with_fields(self.y, event=self.y["event"] & ~rivals), self.y
+        try:
+            self._require_reading("competing", np.zeros_like(rivals), rivals)
+        finally:
+            self.y = whole
+
+    def _require_reading(self, field: str, none: np.ndarray, some: np.ndarray) -> None:
+        if field not in self.metric.handles:
+            raise Declined(f"It is undefined with {SPECIAL[field]}.")
+        plain, idle, used = (
+            self._values(with_fields(self.y, **{field: given}), self.risk) for given in (None, none, some)
+        )
+        require(agree(plain, idle), f"Its value changes with a field {field!r} that marks nobody.")
+        require(used.notna().any(), f"It says that it handles {field!r}, and is undefined with it.")
+        # A metric of the event's own hazard rightly takes competing events for censorings.
+        require(field != "entry" or not agree(plain, used), "It says that it handles 'entry', and ignores it.")
 
     def check_worker(self) -> None:
         if not isinstance(self.plugin, str):

@@ -25,6 +25,8 @@ def files(
     genes_in: str | None = None,
     exclude: Names = (),
     event_value: object = None,
+    competing_value: object = None,
+    entry: str | None = None,
     time_unit: str | None = None,
     date_format: str | None = None,
     categorical: Names | Mapping[str, object] = (),

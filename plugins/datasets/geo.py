@@ -22,6 +22,8 @@ def geo(
     name: str | None = None,
     transform: str | None = None,
     event_value: object = None,
+    competing_value: object = None,
+    entry: str | None = None,
     time_unit: str | None = None,
     date_format: str | None = None,
     categorical: Names | Mapping[str, object] = (),

@@ -33,7 +33,7 @@ from coxbench.extend import (
 _TRUSTS = np.linspace(0, 1, 21)
 _BORROWED = Citation("{names} took gene weights from other sources as a prior, and learned how far to trust them")
 _UNCHECKED = Citation(
-    "A borrowed table of gene scores cannot be checked, and must not have been computed on any of this cohort's patients"
+    "A borrowed table of gene scores cannot be checked, and must not have been computed on this cohort's patients"
 )
 
 

@@ -10,6 +10,7 @@ from coxbench.extend import (
     Value,
     at_horizons,
     censoring_by_stratum,
+    competing_of,
     inverse,
     roc_curves,
     weighted_mean,
@@ -34,18 +35,21 @@ def auc_ipcw(prediction: Prediction, *, time: float | None = None, times: Horizo
 
 
 def _weighted_auc(prediction: Prediction, times: Floats) -> Floats:
-    areas, pairs = [], []
+    if prediction.has_competing and len(times) > 1:  # each time has its own scores
+        return np.concatenate([_weighted_auc(prediction, time) for time in times[:, None]])
+    areas, pairs, markers = [], [], prediction.markers(times[:1])[:, 0]
     for rows, uncensored in censoring_by_stratum(prediction):
-        rows = rows[prediction.risk[rows].argsort()]
-        y, risk = prediction.y[rows], prediction.risk[rows]
-        controls = y["time"] > times[:, None]
-        cases = ~controls * (y["event"] * inverse(uncensored.at(y["time"])))
+        rows = rows[markers[rows].argsort()]
+        y, risk = prediction.y[rows], markers[rows]
+        free, weights = y["time"] > times[:, None], inverse(uncensored.at(y["time"]))
+        cases = ~free * (y["event"] * weights)
+        controls = np.where(free, 1, competing_of(y) * weights * uncensored.at(times)[:, None])
         controls_below = np.zeros((len(times), len(rows) + 1))
         controls_below[:, 1:] = controls.cumsum(axis=1)
         below, not_above = tie_bounds(risk, risk)
         beaten = (controls_below[:, below] + controls_below[:, not_above]) / 2
         areas.append((cases * beaten).sum(axis=1) * inverse(cases.sum(axis=1) * controls_below[:, -1]))
-        pairs.append(np.count_nonzero(cases, axis=1) * controls_below[:, -1])
+        pairs.append(np.count_nonzero(cases, axis=1) * np.count_nonzero(controls, axis=1) * 1.0)
     return weighted_mean(areas, pairs)
 
 
@@ -54,5 +58,13 @@ _HEAGERTY = Citation(
     "Heagerty PJ, Lumley T, Pepe MS (2000). Time-dependent ROC curves for censored survival data and a diagnostic "
     "marker. Biometrics 56:337–344.",
 )
-AUC = Metric(auc, higher_is_better=True, display="curve", title="AUC(t)", roc=roc_curves, method=_HEAGERTY)
-AUC_IPCW = Metric(auc_ipcw, higher_is_better=True, display="curve", title="AUC(t)")
+AUC = Metric(
+    auc,
+    higher_is_better=True,
+    handles=("competing",),
+    display="curve",
+    title="AUC(t)",
+    roc=roc_curves,
+    method=_HEAGERTY,
+)
+AUC_IPCW = Metric(auc_ipcw, higher_is_better=True, handles=("competing",), display="curve", title="AUC(t)")

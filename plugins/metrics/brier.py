@@ -1,4 +1,4 @@
-"""The squared error of predicted survival probabilities, weighted for censoring (Graf et al. 1999)."""
+"""The squared error of predicted probabilities, weighted for censoring (Graf et al. 1999)."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from coxbench.extend import (
     at_horizons,
     censoring_by_stratum,
     chosen_times,
+    competing_of,
     inverse,
     weighted_mean,
 )
@@ -29,23 +30,25 @@ def brier_at(prediction: Prediction, *, time: float | None = None, times: Horizo
 
 
 def _errors(prediction: Prediction, horizons: Floats) -> Floats:
-    survival = np.asarray(prediction.survival(horizons), dtype=float)
-    survival = survival[:, None] if survival.ndim == 1 else survival
-    if survival.shape != (len(prediction.y), len(horizons)) or ((survival < 0) | (survival > 1)).any():
+    predicted = np.asarray(prediction.incidence(horizons), dtype=float)
+    predicted = predicted[:, None] if predicted.ndim == 1 else predicted
+    if predicted.shape != (len(prediction.y), len(horizons)) or ((predicted < 0) | (predicted > 1)).any():
         raise CoxbenchError(
-            f"survival must give probabilities for {len(prediction.y)} patients (rows) "
-            f"at {len(horizons)} increasing times (columns)."
+            f"{'incidence' if prediction.has_competing else 'survival'} must give probabilities for "
+            f"{len(prediction.y)} patients (rows) at {len(horizons)} increasing times (columns)."
         )
     errors, patients = [], []
     for rows, uncensored in censoring_by_stratum(prediction):
         y, followed = prediction.y[rows], uncensored.at(horizons)
         alive = y["time"][:, None] > horizons
-        event_weights = y["event"] * inverse(uncensored.at(y["time"]))
+        event_weights = (y["event"] | competing_of(y)) * inverse(uncensored.at(y["time"]))
         weights = np.where(alive, inverse(followed), event_weights[:, None])
-        errors.append((weights * (alive - survival[rows]) ** 2).mean(axis=0))
+        errors.append((weights * ((~alive & y["event"][:, None]) - predicted[rows]) ** 2).mean(axis=0))
         patients.append(np.where(followed > 0, len(rows), 0.0))
     return weighted_mean(errors, patients)
 
 
-BRIER = Metric(brier, higher_is_better=False)
-BRIER_AT = Metric(brier_at, higher_is_better=False, display="curve", title="Brier", states_gain=True)
+BRIER = Metric(brier, higher_is_better=False, handles=("competing",))
+BRIER_AT = Metric(
+    brier_at, higher_is_better=False, handles=("competing",), display="curve", title="Brier", states_gain=True
+)

@@ -7,7 +7,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from coxbench import Metric, Prediction, Undefined
-from coxbench.extend import Floats, Horizons, censoring_by_stratum, chosen_times, inverse
+from coxbench.extend import Floats, Horizons, censoring_by_stratum, chosen_times, entries_of, inverse
 
 Integers = NDArray[np.intp]
 
@@ -16,18 +16,16 @@ TIED_WITHIN = 1e-8  # scikit-survival's tolerance
 
 def cindex(prediction: Prediction) -> float:
     """Harrell's concordance index."""
-    return _concordance(prediction, ((rows, np.ones(len(rows))) for rows in prediction.strata))
+    strata = ((rows, np.ones(len(rows))) for rows in prediction.strata)
+    return _concordance(prediction, strata, np.inf)
 
 
 def uno_c(prediction: Prediction, *, time: float | None = None, times: Horizons | None = None) -> float:
     """Uno's censoring-weighted concordance index, over the events before the last horizon."""
     end = np.inf if time is None and times is None else chosen_times(prediction, time, times)[-1]
     follow_up = prediction.y["time"]
-    weights = (
-        (rows, (follow_up[rows] < end) * inverse(uncensored.at(follow_up[rows])) ** 2)
-        for rows, uncensored in censoring_by_stratum(prediction)
-    )
-    return _concordance(prediction, weights)
+    strata = ((rows, inverse(uncensored.at(follow_up[rows]))) for rows, uncensored in censoring_by_stratum(prediction))
+    return _concordance(prediction, strata, end)
 
 
 def tie_bounds(ranked: Floats, risk: Floats) -> tuple[Integers, Integers]:
@@ -35,46 +33,54 @@ def tie_bounds(ranked: Floats, risk: Floats) -> tuple[Integers, Integers]:
     return ranked.searchsorted(risk - TIED_WITHIN), ranked.searchsorted(risk + TIED_WITHIN, side="right")
 
 
-def _concordance(prediction: Prediction, strata: Iterable[tuple[NDArray[np.integer], Floats]]) -> float:
-    concordant = comparable = 0.0
+def _concordance(prediction: Prediction, strata: Iterable[tuple[NDArray[np.integer], Floats]], end: float) -> float:
+    """An event is compared with those at risk after it, and with earlier competing events (Wolbers et al. 2014)."""
+    counts, markers = np.zeros(2), prediction.risk
+    if prediction.has_competing and prediction.y["event"].any():
+        usual = np.median(prediction.y["time"][prediction.y["event"]])
+        markers = prediction.markers(np.array([end if end < np.inf else usual]))[:, 0]
     for rows, weights in strata:
-        time, event, risk = prediction.y["time"][rows], prediction.y["event"][rows], prediction.risk[rows]
-        weights = weights * event
-        ranked = np.sort(risk)
-        beaten, outlived_by = _count_pairs(time, event, ranked.searchsorted(risk), *tie_bounds(ranked, risk))
-        concordant += weights @ beaten
-        comparable += weights @ outlived_by
-    if not comparable:
+        y, risk, ones = prediction.y[rows], markers[rows], np.ones(len(rows))
+        time, events, ranked = y["time"], np.flatnonzero(y["event"] & (y["time"] < end)), np.sort(risk)
+        rank, (below, not_above), own = ranked.searchsorted(risk), tie_bounds(ranked, risk[events]), weights[events]
+        # Rows come latest first, censored ahead of tied events.
+        ahead = events - (np.arange(len(events)) - (-time[events]).searchsorted(-time[events]))
+        counts += _count_pairs(ahead, below, not_above, own**2, rank, ones)
+        if (entry := entries_of(y)) is not None:
+            order = np.argsort(-entry)
+            not_yet = (-entry[order]).searchsorted(-time[events], side="right")
+            counts -= _count_pairs(not_yet, below, not_above, own**2, rank[order], ones)
+        if prediction.has_competing:
+            backwards = (part[::-1].copy() for part in (time[::-1].searchsorted(time[events]), below, not_above, own))
+            counts += _count_pairs(*backwards, rank[::-1].copy(), (weights * y["competing"])[::-1].copy())
+    if counts[1] < 1e-9:
         raise Undefined("No test patient is known to outlive another's event.")
-    return concordant / comparable
+    return float(counts[0] / counts[1])
 
 
 @njit(cache=True)
 def _count_pairs(
-    time: Floats, event: NDArray[np.bool_], rank: Integers, below: Integers, not_above: Integers
-) -> tuple[Floats, Floats]:
-    """For each event, how many who outlive it score lower (a tie counts half), and how many outlive it.
+    stops: Integers, below: Integers, not_above: Integers, own: Floats, rank: Integers, weights: Floats
+) -> Floats:
+    """The weight of the pairs in which the event scores higher (a tie counts half), and of all pairs.
 
-    Patients come latest first, censored ahead of tied events. A Fenwick tree counts their ranks.
+    Each event is paired with the first so many others as its one of the rising `stops`. A Fenwick tree counts ranks.
     """
-    tree, beaten, outlived_by = np.zeros(len(time) + 1), np.zeros(len(time)), np.zeros(len(time))
-    entered = 0
-    for patient in range(len(time)):
-        if not event[patient]:
-            continue
-        while time[entered] > time[patient] or not event[entered]:
+    tree, counts, entered, total = np.zeros(len(rank) + 1), np.zeros(2), 0, 0.0
+    for event in range(len(stops)):
+        while entered < stops[event]:
             node = rank[entered] + 1
             while node < len(tree):
-                tree[node] += 1
+                tree[node] += weights[entered]
                 node += node & -node
-            entered += 1
-        outlived_by[patient] = entered
-        for node in (below[patient], not_above[patient]):
+            entered, total = entered + 1, total + weights[entered]
+        counts[1] += own[event] * total
+        for node in (below[event], not_above[event]):
             while node > 0:
-                beaten[patient] += tree[node] / 2
+                counts[0] += own[event] * tree[node] / 2
                 node -= node & -node
-    return beaten, outlived_by
+    return counts
 
 
-CINDEX = Metric(cindex, higher_is_better=True, title="C-index", states_gain=True)
-UNO_C = Metric(uno_c, higher_is_better=True, display="table")
+CINDEX = Metric(cindex, higher_is_better=True, handles=("entry", "competing"), title="C-index", states_gain=True)
+UNO_C = Metric(uno_c, higher_is_better=True, handles=("competing",), display="table")

@@ -29,5 +29,6 @@ def explained(prediction: Prediction, *, ties: str = "breslow") -> float:
         return 1 - np.exp(deviance(prediction, ties=ties) / len(prediction.y))
 
 
-DEVIANCE = Metric(deviance, higher_is_better=False)
-EXPLAINED = Metric(explained, higher_is_better=True, display="table")
+CAUSE_SPECIFIC = ("entry", "competing")  # the partial likelihood is that of the event's own hazard
+DEVIANCE = Metric(deviance, higher_is_better=False, handles=CAUSE_SPECIFIC)
+EXPLAINED = Metric(explained, higher_is_better=True, handles=CAUSE_SPECIFIC, display="table")

@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 
 from coxbench import Metric, Prediction, Undefined
 from coxbench.extend import Floats, Value, fit_cox
-from coxbench.plugins.metrics.deviance import null_model
+from coxbench.plugins.metrics.deviance import CAUSE_SPECIFIC, null_model
 
 
 class _Refit(NamedTuple):
@@ -66,11 +66,21 @@ def slope(prediction: Prediction, *, ties: str = "breslow") -> float:
     raise Undefined("The score separates the events perfectly, so the slope is infinite.")
 
 
-LRT_P = Metric(lrt_p, False, shown_with=("slope",), display="table", title="p", refits=True, has_interval=False)
-R2 = Metric(r2, True, shown_with=("slope",), display="table", title="R²", refits=True)
+LRT_P = Metric(
+    lrt_p,
+    False,
+    handles=CAUSE_SPECIFIC,
+    shown_with=("slope",),
+    display="table",
+    title="p",
+    refits=True,
+    has_interval=False,
+)
+R2 = Metric(r2, True, handles=CAUSE_SPECIFIC, shown_with=("slope",), display="table", title="R²", refits=True)
 SLOPE = Metric(
     slope,
     None,
+    handles=CAUSE_SPECIFIC,
     display="table",
     title="Slope",
     note="A slope of 1 is calibrated. A negative one is a reversed score, whatever r2 and lrt_p say.",

@@ -21,7 +21,7 @@ def main(arguments: list[str]) -> int:
     model, path = load_model(path_of(config, "model")), path_of(config, "predictions")
     name, options = dataset_of(config)
     protect_inputs([path], [config["model"], *options.values()])
-    check_replaceable(path, r"id,risk(,survival_[\d.e+-]+)*\r\n.*,-?\d[\d.e+-]*,*\r\n", "predictions")
+    check_replaceable(path, r"id,risk(,(survival|incidence)_[\d.e+-]+)*\r\n.*,-?\d[\d.e+-]*,*\r\n", "predictions")
     patients = _patients(model, name, options)
     for note in patients.notes:
         logging.getLogger("coxbench").info("%s", note)

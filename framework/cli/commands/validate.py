@@ -89,4 +89,4 @@ def _summarise(validation: Validation) -> None:
         horizon=[f"{horizon:g} {origin.time_unit or ''}" for horizon in groups["horizon"]],
         observed=with_interval(groups, "observed"),
     )
-    show("Survival by risk group, with 95% intervals", table)
+    show(f"{validation.kind.capitalize()} by risk group, with 95% intervals", table)

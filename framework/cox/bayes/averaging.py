@@ -132,7 +132,8 @@ class Family:
             log_odds, effects = search.next_gene()
             added = search.take_probable()
             log_odds[added[:1]] = -np.inf  # the refit stands for that one
-            if np.isfinite(total := np.logaddexp.reduce(log_odds)):
+            # These odds know nothing of borrowed scores, and would count the same signal again.
+            if np.isfinite(total := np.logaddexp.reduce(log_odds)) and not len(self._genes.borrowed):
                 effects *= np.exp(log_odds - total)
                 shift, singles = fit.solve(products @ effects), solution.singles.copy()
                 singles[candidates] += effects

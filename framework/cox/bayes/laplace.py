@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from coxbench.cox.algebra import Floats
-from coxbench.cox.likelihood import Expansion, expand, whiten
+from coxbench.cox.likelihood import Expansion, expand, white_products, whiten
 from coxbench.cox.risk_sets import RiskSets
 from coxbench.errors import CoxbenchError
 
@@ -48,9 +48,9 @@ class Posterior:
     def adjusted(self, others: Floats) -> tuple[Floats, Floats]:
         """The information of further variables given these, and their products with these."""
         white = whiten(self.sets, self.at, others)
-        products = whiten(self.sets, self.at, self.variables) @ white.T
+        products = white_products(self.sets, whiten(self.sets, self.at, self.variables), white)
         explained = solve_triangular(self.factor, products, lower=True, check_finite=False)
-        return white @ white.T - explained.T @ explained, products
+        return white_products(self.sets, white, white) - explained.T @ explained, products
 
 
 def laplace(
@@ -67,7 +67,7 @@ def laplace(
         is_current = information is None
         if information is None:
             white = whiten(sets, at, variables)
-            information = white @ white.T
+            information = white_products(sets, white, white)
         factor = cholesky(information + np.diag(1 / variance), lower=True, check_finite=False)
         for _ in range(_STEPS_PER_FACTOR):
             gradient = variables @ at.residual - coef / variance

@@ -13,7 +13,7 @@ import numpy as np
 from coxbench.cox.algebra import Floats, add_scaled, dot, kernel
 from coxbench.cox.fold import Fold, FoldFit
 from coxbench.cox.genes import Genes
-from coxbench.cox.likelihood import Expansion, expand, whiten_into
+from coxbench.cox.likelihood import Expansion, expand, white_dot, white_size, whiten_into
 from coxbench.cox.risk_sets import RiskSets
 from coxbench.errors import CoxbenchError
 
@@ -111,12 +111,12 @@ def _advance(
     move: Floats,
 ) -> Expansion:
     """Take the Newton step along `direction`, whose effect on η is `move`; halve it until it helps."""
-    white, pull, stiffness = np.empty(len(sets.order)), 0.0, 0.0
+    white, pull, stiffness = np.empty(white_size(sets)), 0.0, 0.0
     whiten_into(sets, at, move, white)
     for j in range(len(coef)):
         pull += precision[j] * coef[j] * direction[j]
         stiffness += precision[j] * direction[j] ** 2
-    length = (dot(at.residual, move, len(move)) - pull) / (dot(white, white, len(white)) + stiffness)
+    length = (dot(at.residual, move, len(move)) - pull) / (white_dot(len(sets.order), white, white) + stiffness)
     add_scaled(eta, length, move, len(eta))
     reached = expand(sets, eta)
     while reached.loglik - length * (pull + length * stiffness / 2) < at.loglik - 1e-12 * (1 + abs(at.loglik)):

@@ -73,6 +73,8 @@ def _best_steps(genes: Indices, starts: Indices, grids: Floats, halves: Sequence
             )
         return np.where(counts > 0, totals / np.maximum(counts, 1), -np.inf)
 
+    if any(len(held_out.model[0].until) for _, held_out in halves):  # late entry's information is no sum of squares
+        return mean_log_statistic(np.ones(grids.shape, bool), True).argmax(axis=1)
     means = mean_log_statistic(np.ones(grids.shape, bool), False)
     best = means.max(axis=1, keepdims=True)
     close = means >= best - CLOSE

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coxbench.data.gene_sets.gene_ids import symbol_of
-from coxbench.data.outcome import Outcome, make_outcome
+from coxbench.data.outcome import Outcome, in_unit, make_outcome, special_fields
 from coxbench.data.pooling.common_genes import by_key, common_keys
 from coxbench.data.pooling.shared_patients import Tumours, shared_patients
 from coxbench.data.schema import Recipe, Schema
@@ -65,11 +65,18 @@ def pooled_fields(cohorts: Sequence[CohortParts]) -> dict[str, Any]:
         return [f"{study}/{label}".rstrip("/") for study, label in zip(studies, np.concatenate(list(own)), strict=True)]
 
     is_grouped = any("group" in (cohort.y.dtype.names or ()) for cohort in cohorts)
+    outcomes = [in_unit(cohort.y, time_factor(cohort.time_unit or "days", unit or "days")) for cohort in cohorts]
+    special = [special_fields(own) for own in outcomes]
+    if len({"competing" in own for own in special}) > 1:
+        raise CoxbenchError(
+            "Some of the studies have competing events and others censor them. Mark them in all or none."
+        )
+    columns = {
+        name: np.concatenate([own[name] if name in (own.dtype.names or ()) else np.zeros(len(own)) for own in outcomes])
+        for name in {"event", "time"}.union(*special)
+    }
     y = make_outcome(
-        np.concatenate([cohort.y["event"] for cohort in cohorts]),
-        np.concatenate(
-            [cohort.y["time"] * time_factor(cohort.time_unit or "days", unit or "days") for cohort in cohorts]
-        ),
+        **columns,
         stratum=labels("stratum", lambda cohort: [""] * len(cohort.y)),
         group=labels("group", lambda cohort: cohort.X.index.tolist()) if is_grouped else None,
         study=studies,

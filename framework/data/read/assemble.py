@@ -51,7 +51,8 @@ def cohort_fields(
             raise CoxbenchError(f"Name the {option} column in dataset.{option}: one of {some(table.columns, 20)}.")
     genes, table = _selected(genes, table, choices, decimal, notes)
     roles = _roles(table, choices)
-    roles["time"], roles["event"], unit = read_outcome(table, choices, decimal, notes)
+    outcome, unit = read_outcome(table, choices, decimal, notes)
+    roles = roles.assign(**outcome)
     covariates, scores = read_covariates(table, choices, decimal), read_scores(table, choices, decimal)
     if not choices.recipe:
         genes = strays.without_named_outcomes(genes, listed(choices.genes), notes)
@@ -67,7 +68,7 @@ def cohort_fields(
     genes, table, roles, covariates, scores = _complete(lacking, notes, genes, table, roles, covariates, scores)
     if not roles["event"].any():
         raise CoxbenchError(f"None of the {len(roles):,} patients has an event. Check dataset.event_value.")
-    y = make_outcome(roles["event"], roles["time"], stratum=roles.get("strata"), group=roles.get("group"))
+    y = make_outcome(**{name: roles[name] for name in outcome}, stratum=roles.get("strata"), group=roles.get("group"))
     leaks.refuse_repeated_patients(table, roles.get("group"))
     if choices.covariates:
         leaks.refuse_outcome_copies(pd.get_dummies(covariates, prefix_sep="="), y, "It cannot be a covariate.")

@@ -89,7 +89,10 @@ def _with_text_columns(table: pd.DataFrame) -> pd.DataFrame:
 def _id_candidates(table: pd.DataFrame, choices: Choices, required: bool = True) -> list[int]:
     if choices.id is not None:
         return [table.columns.get_loc(find_column(table, choices.id, "the patients' ids"))]
-    roles = {name_key(name) for name in (*listed(choices.time), *listed(choices.event), *choices.covariates)}
+    roles = {
+        name_key(name)
+        for name in (*listed(choices.time), *listed(choices.event), *listed(choices.entry), *choices.covariates)
+    }
     candidates = [i for i in id_columns(table) if name_key(table.columns[i]) not in roles]
     if candidates or not required:
         return candidates

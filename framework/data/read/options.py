@@ -35,6 +35,8 @@ class Choices:
     genes_in: str | None = None
     exclude: Names = ()
     event_value: object = None
+    competing_value: object = None
+    entry: str | None = None
     time_unit: str | None = None
     date_format: str | None = None
     categorical: Names | Mapping[str, object] = ()
@@ -61,7 +63,7 @@ class Choices:
     @classmethod
     def for_scoring(cls, recipe: Recipe, options: Mapping[str, Any]) -> "Choices":
         """The choices that matter without an outcome. The recipe names the covariates."""
-        unused = dict.fromkeys(("time", "event", "group", "split", "covariates", "formula", "scores"))
+        unused = dict.fromkeys(("time", "event", "entry", "group", "split", "covariates", "formula", "scores"))
         return cls.of({**options, **unused, "recipe": recipe})
 
     def __post_init__(self) -> None:
@@ -115,7 +117,7 @@ class Choices:
     def columns(self) -> list[str]:
         """Every clinical column that has a role."""
         roles = (self.time, self.event, self.covariates, self.strata, self.group, self.split, self.id, self.where)
-        return [name for role in (*roles, self.scores) for name in listed(role)]
+        return [name for role in (*roles, self.scores, self.entry) for name in listed(role)]
 
 
 def with_formula(covariates: Any, formula: str | None) -> list[str]:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from coxbench.data.read.options import Choices, listed
 from coxbench.data.read.status import is_in_words, read_events
-from coxbench.data.read.times import read_times
+from coxbench.data.read.times import read_entries, read_times
 from coxbench.data.text.cells import find_column, texts
 from coxbench.errors import CoxbenchError, some
 
@@ -15,18 +15,27 @@ _REVERSED_SHARE = 0.7
 
 def read_outcome(
     table: pd.DataFrame, choices: Choices, decimal: str | None, notes: list[str]
-) -> tuple[NDArray[np.float64], NDArray[np.float64], str | None]:
-    """Each patient's time and event, NaN where unknown, and the time's unit."""
+) -> tuple[dict[str, NDArray[np.float64]], str | None]:
+    """The fields of the outcome, NaN where unknown, and the time's unit."""
     columns = [table[find_column(table, name, "the time")] for name in listed(choices.time)]
     status = table[find_column(table, choices.event, "the event")]
     if len(columns) == 1 and set(texts(columns[0].unique()[:5])) - {"", "NA"} == {"0", "1"}:
         raise CoxbenchError(f"The time column {columns[0].name!r} holds only 0 and 1. Are time and event swapped?")
-    events = read_events(status, choices, notes)
+    kinds = read_events(status, choices, notes)
+    events = np.minimum(kinds, 1)  # of any kind
     times, unit = read_times(columns, events, choices, decimal)
     _refuse_one_sided_gaps(times, events, some(listed(choices.time)))
     if choices.event_value is None and not is_in_words(status):
         _refuse_reversed_flags(times, events, str(status.name))
-    return times, events, unit
+    fields = {"time": times, "event": kinds % 2}
+    if choices.competing_value is not None:
+        fields["competing"] = (kinds == 2) * 1.0
+    if choices.entry is not None:
+        entry = read_entries(table[find_column(table, choices.entry, "dataset.entry")], columns, unit, choices, decimal)
+        if early := int((entry < 0).sum()):
+            notes.append(f"{early:,} patients entered before their follow-up began, and are at risk from its start.")
+        fields["entry"] = np.maximum(entry, 0)
+    return fields, unit
 
 
 def _refuse_one_sided_gaps(times: NDArray[np.float64], events: NDArray[np.float64], name: str) -> None:

@@ -38,10 +38,13 @@ _REVERSED_NAME = re.compile(r"cens|cnsr|alive|living|survived|survivor|remission
 
 
 def read_events(column: pd.Series, choices: Choices, notes: list[str]) -> NDArray[np.float64]:
-    """1 for an event, 0 for a censored time and NaN where it is unknown."""
+    """1 for an event, 2 for a competing one, 0 for a censored time and NaN where it is unknown."""
     spellings, name = list(map(cache(_spelling), texts(column))), str(column.name)
     wanted = [_spelling(value) for value in listed(choices.event_value)]
-    values = sorted({text for text in set(spellings) if text in wanted or not _is_unknown(text)})
+    rivals = [_spelling(value) for value in listed(choices.competing_value)]
+    values = sorted({text for text in set(spellings) if text in (*wanted, *rivals) or not _is_unknown(text)})
+    competing = _competing(values, rivals, wanted, name, is_new=not choices.recipe)
+    values = [value for value in values if value not in competing]
     if not values:
         raise CoxbenchError(f"The event column {name!r} is empty for these patients.")
     for code in _missing_codes([value for value in values if value not in wanted], values, choices):
@@ -49,11 +52,35 @@ def read_events(column: pd.Series, choices: Choices, notes: list[str]) -> NDArra
     meanings = _chosen_meanings(values, wanted, name) if wanted else _usual_meanings(values, name)
     if all(meanings.values()) and "none" in spellings:  # beside `relapse` and `death`, it says that there was none
         meanings["none"] = 0
+    meanings |= dict.fromkeys(competing, 2)
     if all(meanings.values()) and set(spellings) - meanings.keys():
         raise CoxbenchError(f"{name!r} holds only events and empty cells. Fill in the censored patients with 0.")
     event, censored = ([value for value in meanings if meanings[value] == meaning] for meaning in (1, 0))
     notes.append(f"In {name}, an event is {some(event) or 'absent'}; censored is {some(censored, 12) or 'absent'}.")
+    others = [value for value in censored if _sense(value) or (len(censored) > 1 and not _is_censoring(value))]
+    if competing:
+        notes.append(f"A competing event is {some(competing)}, so probabilities are cumulative incidences.")
+    elif others:
+        notes.append(
+            f"With {some(others)} censored, probabilities are those of a world in which it never happens, and "
+            "overstate the risk. If it rules the event out, name it in dataset.competing_value."
+        )
     return np.array([meanings.get(text, np.nan) for text in spellings], dtype=float)
+
+
+def _competing(values: list[str], rivals: list[str], wanted: list[str], name: str, is_new: bool) -> list[str]:
+    """The values named as competing events, with their synonyms. A validation cohort need not have any."""
+    for choice in (choice for choice in rivals if is_new and not any(_names(choice, value) for value in values)):
+        raise CoxbenchError(f"No patient has {choice!r} in {name!r}, which holds {some(values)}.")
+    named = [value for value in values if any(_names(choice, value) for choice in rivals)]
+    if both := [value for value in named if any(_names(choice, value) for choice in wanted)]:
+        raise CoxbenchError(f"{both[0]!r} is in both dataset.event_value and dataset.competing_value. Choose one.")
+    return [value for value in values if value in named or _sense(value) in filter(None, map(_sense, named))]
+
+
+def _is_censoring(value: str) -> bool:
+    word = name_key(value.rpartition(":")[2])
+    return 0 in (_WORDS.get(word), _FLAGS.get(word)) or bool(_NEGATION.search(value) or _NO_EVENT_SEEN.search(value))
 
 
 def is_in_words(column: pd.Series) -> bool:

@@ -42,6 +42,29 @@ def read_times(
     return times, unit
 
 
+def read_entries(
+    column: pd.Series, time_columns: list[pd.Series], unit: str | None, choices: Choices, decimal: str | None
+) -> NDArray[np.float64]:
+    """On the clock of the follow-up: from numbers, or from dates if it began at a date."""
+    if not _holds_dates(column):
+        entries, own = _durations(column, None, decimal)
+        refuse_missing_codes(entries, cell_namer(column), choices, str(column.name))
+        if own and not unit:
+            raise CoxbenchError(f"{column.name!r} is in {own}. Say what the follow-up is in: set dataset.time_unit.")
+        return entries * time_factor(own, unit) if own and unit else entries
+    if not _holds_dates(time_columns[0]):
+        raise CoxbenchError(f"{column.name!r} holds dates, so the time needs them too: 'dataset.time=[start,end]'.")
+    start, _, entered = _dates([*time_columns, column], choices.date_format)
+    refuse_placeholder_dates([start, entered], choices)
+    return ((entered - start) / pd.Timedelta(days=1)).to_numpy(float) * time_factor("days", unit or "days")
+
+
+def _holds_dates(column: pd.Series) -> bool:
+    cells = [cell for cell in texts(column) if not is_missing_number(cell)][:50]
+    is_date = [bool(WHOLE_DATE.fullmatch(cell)) and (not is_number(cell) or cell[:2] in ("19", "20")) for cell in cells]
+    return column.dtype.kind != "m" and 2 * sum(is_date) > len(cells)
+
+
 def _death_and_contact(columns: list[pd.Series], events: NDArray[np.float64]) -> list[pd.Series] | None:
     """Two columns of numbers, if one is empty for the censored patients, with that one first."""
     cells = [np.array(texts(column)) for column in columns]
@@ -58,8 +81,7 @@ def _durations(column: pd.Series, unit: str | None, decimal: str | None) -> tupl
         unit = unit or "days"
         return (column / pd.Timedelta(days=1)).to_numpy(float) * time_factor("days", unit), unit
     cells = texts(column)
-    dates = sum(bool(WHOLE_DATE.fullmatch(cell)) and not is_number(cell) for cell in cells[:50])
-    if dates > sum(map(is_number, cells[:50])):
+    if _holds_dates(column):
         raise CoxbenchError(f"{column.name!r} holds dates. Name both ends of follow-up: 'dataset.time=[start,end]'.")
     stated = unit_in_name(str(column.name))
     parts = [re.fullmatch(r"(.*\d) ?([a-zA-Z]+)", cell) if cell[-1:].isalpha() else None for cell in cells]

@@ -10,8 +10,8 @@ from sklearn.pipeline import Pipeline
 from coxbench.cox.algebra import Floats, Indices
 from coxbench.cox.baseline import NO_STRATA, Baseline
 from coxbench.cox.fold import Fold
-from coxbench.data.outcome import Outcome, make_outcome, risk_sets_of, strata_of, without_strata
-from coxbench.errors import CoxbenchError
+from coxbench.data.outcome import Outcome, make_outcome, risk_sets_of, special_fields, strata_of, without_strata
+from coxbench.errors import CoxbenchError, Declined
 from coxbench.models.foreign.calibration import Shape
 from coxbench.models.training import Training
 
@@ -69,10 +69,16 @@ def inputs(estimator: Any, training: Training, fold: Fold, columns: Columns) -> 
     rows = rows[np.isin(rows, fold.rows)]
     y, time = training.y[rows], training.y["time"]
     y["time"] = np.maximum(y["time"], time.min(where=time > 0, initial=1.0) / 2)  # many estimators refuse a zero
+    if "entry" in special_fields(y) and (not getattr(estimator, "handles_entry", False) or moves_times(estimator, y)):
+        raise Declined(
+            f"{type(estimator).__name__} takes everyone to be at risk from time 0, which late entry would bias. "
+            "An estimator that reads y['entry'] says so with handles_entry = True, and handles_strata for strata."
+        )
+    seen = {name: y[name] for name in special_fields(y) if getattr(estimator, f"handles_{name}", False)}
     if moves_times(estimator, y):
-        y = make_outcome(y["event"], _aligned_times(y))
+        y = make_outcome(y["event"], _aligned_times(y), **seen)
     else:
-        y = make_outcome(y["event"], y["time"], stratum=strata_of(y))
+        y = make_outcome(y["event"], y["time"], stratum=strata_of(y), **seen)
     return columns.frame(fold.z[:, rows], fold.genes.values[:, rows]), y
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from coxbench.citations import Citation
 from coxbench.comparison.words import counted
-from coxbench.data.outcome import groups_of, studies_of
+from coxbench.data.outcome import competing_of, groups_of, studies_of
 from coxbench.errors import some
 from coxbench.metrics import declared, kaplan_meier
 from coxbench.report.view import Exhibit, View
@@ -69,6 +69,10 @@ def summary(view: View) -> Iterator[Exhibit]:
         if len(followed)
         else "",
         "Clinical covariates": ", ".join(covariates) or "none",
+        "Late entry": counted(int(np.count_nonzero(cohort.outcome.get("entry", ()))), "patient")
+        * ("entry" in cohort.outcome),
+        "Competing events": f"{competing_of(cohort.y).sum():,}; risks are incidences, deviance is cause-specific"
+        * ("competing" in cohort.outcome),
         "Clinical terms": cohort.formula,
         "Splits": _splits(view),
         "Separation": f"{counted(separated, 'fit')} needed a N(0, 1) prior on the clinical coefficients"

@@ -20,7 +20,7 @@ _SUMMARY, _NEW = "Random effects", "A new study"
 
 def _score(metric: str, prediction: Prediction) -> float:
     try:
-        value = declared(metric).function(prediction)
+        value = declared(metric)(prediction)
     except Undefined:
         return np.nan
     return value * (100 / len(prediction.y) if metric == "deviance" else 1) if isinstance(value, float) else np.nan

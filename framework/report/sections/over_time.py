@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from coxbench.errors import Undefined
-from coxbench.metrics import declared, kaplan_meier
+from coxbench.metrics import aalen_johansen, declared
 from coxbench.report.plots import BETTER, curve_figure, series_style
 from coxbench.report.style import FAINT, MUTED
 from coxbench.report.view import Exhibit, View
@@ -79,9 +79,10 @@ def calibration(view: View) -> Iterator[Exhibit]:
     figure, ax, note = _lines(view, data, "predicted", "observed", square=True)
     limits = (0, min(1.02, 1.08 * data[["predicted", "observed"]].max().max() + 0.01))
     ax.set(xlim=limits, ylim=limits, xlabel="Predicted risk (on the diagonal is best)", ylabel="Observed risk")
+    estimator = "Aalen-Johansen" if "competing" in view.cohort.outcome else "Kaplan-Meier"
     caption = (
         f"Test predictions of an event by {view.when(view.horizon)}, pooled over the splits and cut into up to "
-        f"{_RISK_GROUPS} groups of like size, against each group's Kaplan-Meier estimate.{note}"
+        f"{_RISK_GROUPS} groups of like size, against each group's {estimator} estimate.{note}"
     )
     yield Exhibit("calibration", f"Calibration at {view.when(view.horizon)}", caption, data, figure)
 
@@ -90,7 +91,7 @@ def _risk_groups(view: View, label: str, time: float) -> Iterator[tuple[str, flo
     predicted = []
     for fit, prediction in zip(view.fits(label), view.predictions[label], strict=True):
         with suppress(Undefined):  # a stratum that is left out whole has no baseline hazard
-            predicted.append((fit.test_rows, 1 - prediction.survival([time])[:, 0]))
+            predicted.append((fit.test_rows, prediction.incidence([time])[:, 0]))
     if not predicted:
         return
     patients, risk = map(np.concatenate, zip(*predicted, strict=True))
@@ -99,7 +100,7 @@ def _risk_groups(view: View, label: str, time: float) -> Iterator[tuple[str, flo
     for number, group in enumerate(np.unique(groups), 1):
         members = patients[groups == group]
         if (size := len(np.unique(members))) >= _SMALLEST_GROUP:
-            observed = 1 - float(kaplan_meier(view.cohort.y[members]).at(time))
+            observed = float(aalen_johansen(view.cohort.y[members]).at(time))
             yield label, time, number, size, float(risk[groups == group].mean()), observed
 
 

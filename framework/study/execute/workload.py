@@ -69,6 +69,8 @@ def _fitted(fit: FitRecord, estimator: Any, X: pd.DataFrame, y: Outcome, X_test:
     fit.risk = risk.tolist()
     if fit.test_rows and hasattr(estimator, "component_scores"):
         fit.components = np.asarray(estimator.component_scores(X_test)).tolist()
+    if fit.test_rows and (rival := estimator.model_.competing):
+        fit.competing = {"risk": rival.risk(X_test).tolist(), "baseline": rival.baseline.to_dict()}
     selected = None if estimator.coef_ is None else [str(gene) for gene in estimator.selected_]
     top = TOP_PATHWAYS_OF_WHOLE_COHORT if fit.split == WHOLE_COHORT else TOP_PATHWAYS
     return replace(

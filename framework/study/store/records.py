@@ -21,6 +21,7 @@ class FitRecord:
     reason: why it failed; empty if it did not. `declined` says that the method refused the cohort.
     test_rows: positions in `CohortRecord.ids`. All other patients were the training set.
     risk, components: row for row with `test_rows`.
+    competing: the `risk` and `baseline` of the competing event, if there is one.
     selected: the genes with a weight, or None where they are too many to list or the model is not linear.
     pathways, trials: rows of the ranked table of gene sets (its top only) and of Optuna's trials.
     scores: the metrics by column. `undefined` has the reason for each NaN among them.
@@ -45,6 +46,7 @@ class FitRecord:
     scores: dict[str, float] = field(default_factory=dict)
     undefined: dict[str, str] = field(default_factory=dict)
     scoring: str = ""
+    competing: dict[str, Any] | None = None
 
     @property
     def ok(self) -> bool:

@@ -1,0 +1,89 @@
+"""The likelihood's sums where patients enter late, so that risk sets shrink as well as grow along the walk.
+
+The Hessian is then a difference of squares: −vᵀl″v = Σ μᵢ vᵢ² − Σ (the mean of v at each event)².
+Arrays are in walking order, and what belongs to an event stands at that patient's position.
+"""
+
+import numpy as np
+
+from coxbench.cox.algebra import Floats, kernel
+from coxbench.cox.risk_sets import RiskSets
+
+_CANCELLED = 1e-6  # once a sum has fallen to this share of its peak, it is added up anew
+_LEAST_LOG_WEIGHT = -300.0
+
+
+@kernel
+def weigh(sets: RiskSets, eta: Floats, weight: Floats, inverse: Floats, afresh: Floats) -> float:
+    """Returns l. Writes each weight, one over each event's total, and where the sums must be taken `afresh`."""
+    size, peak, loglik, product = len(sets.order), -np.inf, 0.0, 1.0
+    for i in range(size):
+        weight[i] = eta[sets.order[i]] + sets.offset[i]
+        peak = max(peak, weight[i])
+    leaving, total, largest, start = np.zeros(size + 1), 0.0, 0.0, 0
+    for i in range(size):
+        value = max(weight[i] - peak, _LEAST_LOG_WEIGHT)
+        weight[i], loglik, total = np.exp(value), loglik + sets.event[i] * value, total - leaving[i]
+        if sets.opens[i]:
+            total, largest, start = 0.0, 0.0, i
+        elif total < _CANCELLED * largest:
+            total, afresh[i] = 0.0, 1.0
+            for j in range(start, i):
+                total += weight[j] if sets.until[j] > i else 0.0
+            largest = total
+        total += weight[i]
+        largest = max(largest, total)
+        leaving[sets.until[i]] += weight[i]
+        tied, of_tied = sets.closes[i], 0.0
+        for k in range(i - tied + 1, i + 1 if sets.efron else 0):
+            of_tied += weight[k]
+        for r in range(tied):
+            inverse[i - r] = 1.0 / (total - r / tied * of_tied)
+            product *= inverse[i - r]
+            if not 1e-100 < product < 1e100:
+                loglik, product = loglik + np.log(product), 1.0
+    return loglik + np.log(product)
+
+
+@kernel
+def exposure(sets: RiskSets, amounts: Floats) -> Floats:
+    """For each patient, the sum of the `amounts` of the events that it was at risk for."""
+    size = len(amounts)
+    tails, own = np.zeros(size + 1), np.empty(size)
+    for i in range(size - 1, -1, -1):
+        tails[i] = tails[i + 1] + amounts[i]
+    for i in range(size):
+        own[i], tied = tails[i] - tails[sets.until[i]], sets.closes[i]
+        if tied > 1:
+            shared = 0.0
+            for r in range(tied):
+                shared += amounts[i - r] * (1.0 - r / tied * sets.efron)
+            for k in range(i - tied + 1, i + 1):
+                own[k] = shared + tails[i + 1] - tails[sets.until[k]]
+    return own
+
+
+@kernel
+def centre(sets: RiskSets, weight: Floats, inverse: Floats, afresh: Floats, variable: Floats, out: Floats) -> None:
+    """Writes the variable less its stratum's first value, and after that its mean at each event in turn."""
+    size, order, until, closes = len(sets.order), sets.order, sets.until, sets.closes
+    leaving, total, first, start, place = np.zeros(size + 1), 0.0, 0.0, 0, size
+    for i in range(size):
+        total -= leaving[i]
+        if sets.opens[i]:
+            total, first, start = 0.0, variable[order[i]], i
+        elif afresh[i]:
+            total = 0.0
+            for j in range(start, i):
+                total += weight[j] * out[j] if until[j] > i else 0.0
+        out[i] = value = variable[order[i]] - first
+        total += weight[i] * value
+        leaving[until[i]] += weight[i] * value
+        if closes[i] == 1:
+            out[place], place = total * inverse[i], place + 1
+        elif closes[i]:
+            tied, of_tied = closes[i], 0.0
+            for k in range(i - tied + 1, i + 1 if sets.efron else 0):
+                of_tied += weight[k] * out[k]
+            for r in range(tied - 1, -1, -1):
+                out[place], place = (total - r / tied * of_tied) * inverse[i - r], place + 1
