@@ -109,7 +109,7 @@ def _of_model(model: FinalModel, cohort: Cohort) -> pd.Series:
     weights = linear_part(model.risk_model).beta
     if (scaling.scale == 1).all():  # it was fitted with standardize=false
         weights = weights * model.deviations[scaling.columns].to_numpy()[scaling.probes.cumsum() - 1]
-    seen = fingerprint and fingerprint.expression.recognises(cohort.X)
+    seen = fingerprint.expression.recognises(cohort.X) if fingerprint else None
     if (seen is not None and seen.any()) or (fingerprint and fingerprint.shared_event_times(cohort.y)):
         raise CoxbenchError(
             f"Cannot borrow from the model of {model.origin.cohort}, which was fitted on patients of this cohort."

@@ -31,7 +31,7 @@ class CohortScores:
         self.models = rows.drop_duplicates("label").set_index("label")[_ABOUT_MODELS]
         self.test_to_train = float((rows["n_test"].astype(float) / rows["n_train"].astype(float)).mean())
         # Studies and sites are independent, so the correction for overlapping test sets does not apply to them.
-        self.leaves_out_groups = bool(rows.reindex(columns=["held_out"])["held_out"].fillna("").ne("").any())
+        self.leaves_out_groups = "held_out" in rows and bool(rows["held_out"].dropna().ne("").any())
         self.test_to_train *= not self.leaves_out_groups
         self._tables: dict[str, pd.DataFrame] = {}
 

@@ -72,5 +72,5 @@ def random_effects(effects: NDArray[np.float64], errors: NDArray[np.float64]) ->
     variance = max(weights @ (effects - mean) ** 2 / (count - 1), 1) / weights.sum()
     margin = stdtrit(count - 1, 1 - LEVEL) * variance**0.5
     reach = stdtrit(count - 2, 1 - LEVEL) * (variance + between) ** 0.5 if count > 2 else math.nan
-    spread = between**0.5, 1 - (count - 1) / max(q, count - 1), chdtrc(count - 1, q)
+    spread = between**0.5, 1 - (count - 1) / max(float(q), count - 1), chdtrc(count - 1, q)
     return RandomEffects(*map(float, (mean, mean - margin, mean + margin, mean - reach, mean + reach, *spread)))

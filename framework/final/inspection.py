@@ -60,8 +60,10 @@ def effects(model: FinalModel, cohort: Cohort, curved: Sequence[Any], score: Flo
     terms, size = [term.name for term in encoding.rows for _ in term.rows], len(encoding.names)
     tables, fit = [], None
     if len(gamma := linear_part(model.risk_model).gamma):
-        if (own := model.risk_model.encoding).names != encoding.names:  # the nearest fit without the method's own bends
-            gamma = np.linalg.lstsq(z.T, gamma @ own.apply(cohort.X))[0].astype(float)
+        if (own := model.risk_model.encoding).names != encoding.names:  # a method's own bend becomes its mean slope
+            parts, rows = gamma[:, None] * own.apply(cohort.X), {term.name: term.rows for term in own.rows}
+            slopes = (np.linalg.lstsq(z[term.rows].T, parts[rows[term.name]].sum(axis=0))[0] for term in encoding.rows)
+            gamma = np.concatenate(list(slopes), dtype=float)
         tables.append(_ratios(FINAL, contrasts, gamma))
     if size:
         fit = _cox(y, z, size, ties)

@@ -166,7 +166,14 @@ def framework_code(*parts: str) -> list[str]:
 
 def fitting_code() -> list[str]:
     """Of all that stands between a cohort and a fit, beside the method itself."""
-    data = ("data/gene_sets", "data/outcome.py", "data/formula.py", "data/pooling/concat.py", "data/schema.py")
+    data = (
+        "data/gene_sets",
+        "data/outcome.py",
+        "data/cohort.py",
+        "data/formula.py",
+        "data/pooling/concat.py",
+        "data/schema.py",
+    )
     return framework_code("models", *data, "study/splits.py", "study/execute/workload.py")
 
 

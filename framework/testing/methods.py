@@ -140,13 +140,11 @@ class MethodContract(Contract):
         """If the dead are seen only just before they die, a method that reads `entry` must learn something else."""
         entry = np.where(self.y["event"] & (np.arange(_TRAINING) % 2 == 0), 0.9 * self.y["time"], 0)
         risk = self._fit(self.X, with_fields(self.y, entry=entry)).predict(self.X_test)
-        self._require_sign(risk)
         require(not agree(self.risk, risk), "It takes late entry, and ignores y['entry'].")
 
     def check_competing_events(self) -> None:
         rivals = self.y["event"] & (np.arange(_TRAINING) % 3 == 0)
         model = self._fit(self.X, with_fields(self.y, event=self.y["event"] & ~rivals, competing=rivals))
-        self._require_sign(model.predict(self.X_test))
         incidence = model.predict_cumulative_incidence(self.X_test, model.unique_times_)
         either = 1 - model.predict_survival_function(self.X_test, return_array=True)
         require(

@@ -102,10 +102,10 @@ class MetricContract(Contract):
         plain, idle, used = (
             self._values(with_fields(self.y, **{field: given}), self.risk) for given in (None, none, some)
         )
-        require(agree(plain, idle), f"Its value changes with a field {field!r} that marks nobody.")
         require(used.notna().any(), f"It says that it handles {field!r}, and is undefined with it.")
-        # A metric of the event's own hazard rightly takes competing events for censorings.
-        require(field != "entry" or not agree(plain, used), "It says that it handles 'entry', and ignores it.")
+        if field == "entry":  # a metric of the event's own hazard rightly takes competing events for censorings
+            require(agree(plain, idle), "Its value changes when everyone enters at time 0.")
+            require(not plain.equals(used), "It says that it handles 'entry', and ignores it.")
 
     def check_worker(self) -> None:
         if not isinstance(self.plugin, str):

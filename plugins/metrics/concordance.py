@@ -51,8 +51,8 @@ def _concordance(prediction: Prediction, strata: Iterable[tuple[NDArray[np.integ
             not_yet = (-entry[order]).searchsorted(-time[events], side="right")
             counts -= _count_pairs(not_yet, below, not_above, own**2, rank[order], ones)
         if prediction.has_competing:
-            backwards = (part[::-1].copy() for part in (time[::-1].searchsorted(time[events]), below, not_above, own))
-            counts += _count_pairs(*backwards, rank[::-1].copy(), (weights * y["competing"])[::-1].copy())
+            earlier, rivals = time[::-1].searchsorted(time[events]), weights * y["competing"]
+            counts += _count_pairs(*[part[::-1].copy() for part in (earlier, below, not_above, own, rank, rivals)])
     if counts[1] < 1e-9:
         raise Undefined("No test patient is known to outlive another's event.")
     return float(counts[0] / counts[1])

@@ -188,7 +188,7 @@ def test_of_two_columns_that_hold_the_ids_the_heading_chooses(rival, tables, bui
 
 @pytest.mark.parametrize(
     "fields",
-    ["event time entry", "start stop event", "event start time", "event time strata", "event entry", "event stratum"],
+    ["event time start", "start stop event", "event start time", "event time strata", "event entry", "event stratum"],
 )
 def test_an_outcome_with_a_field_that_would_be_lost_is_refused(fields):
     y = np.ones(5, dtype=[(name, float) for name in fields.split()])

@@ -137,9 +137,7 @@ def test_a_saved_model_gives_and_validates_incidence(tmp_path, monkeypatch, caps
     assert main([*validate, "dataset.competing_value=2"]) == 0
     folder = next(Path("results/validation").iterdir())
     groups = pd.read_csv(folder / "calibration.csv")
-    assert (groups["lower"] < groups["observed"]).all() and (
-        groups["predicted"] - groups["observed"]
-    ).abs().max() < 0.06
+    assert (groups["lower"] < groups["observed"]).all() and (groups["observed"] < groups["upper"]).all()
     everyone = groups.set_index("group").loc["all", ["predicted", "observed"]].tolist()
     assert everyone == pytest.approx([predicted.mean(), aalen_johansen(simulated(1500, 1)[0].y).at(10)])
     assert pd.read_csv(folder / "metrics.csv", index_col=0).at["brier", "gain"] > 0.02

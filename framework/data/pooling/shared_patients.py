@@ -35,7 +35,7 @@ def shared_patients(first: Tumours, second: Tumours) -> NDArray[np.intp]:
     if first.common.shape[1] >= _FEWEST_GENES:
         found = _by_genes(_ranks(first.common), _ranks(second.common), agree)
     if min(first.genes.shape + second.genes.shape) >= _FEWEST_GENES and agree.any():
-        found |= _by_neighbours(first, second, agree) & ~found.any(axis=0) & ~found.any(axis=1)[:, None]
+        found |= _by_neighbours(first, second, agree) & ~found.any(axis=0) & ~found.any(axis=1, keepdims=True)
     return np.argwhere(found)
 
 

@@ -72,7 +72,8 @@ class Choices:
                 "dataset.blocks names each table beside the expression, in quotes: "
                 "'dataset.blocks={mutation:mut.csv,cnv:cnv.csv}'."
             )
-        self.platform, self.genes = (self.genes, None) if isinstance(self.genes, Platform) else (None, self.genes)
+        self.platform: Platform | None = self.genes if isinstance(self.genes, Platform) else None
+        self.genes = None if self.platform else self.genes
         self._transforms = dict(self.transform) if isinstance(self.transform, Mapping) else {EXPRESSION: self.transform}
         self.transform = self._transforms.pop(EXPRESSION, None)
         for name in self._transforms.keys() - self.blocks.keys():
