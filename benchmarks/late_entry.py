@@ -38,14 +38,14 @@ def glmnet_seconds(problem: Problem, rscript: str) -> float:
 
 
 def main() -> None:
-    for shape in ((200, 5_000), (2_000, 2_000), (20_000, 200)):
+    for shape in ((200, 5_000), (1_000, 2_000), (10_000, 100)):
         plain = simulated(*shape)
         entry = plain.y["time"] * np.random.default_rng(1).uniform(-0.3, 0.9, shape[0]).clip(0)
         late = replace(plain, y=with_fields(plain.y, entry=entry))
         for method in ("lasso", "ridge", "bayes_ridge", "pcr", "univariate"):
             without, seconds = (timed(lambda p=problem, m=method: p.fit(m))[0] for problem in (plain, late))
             line = f"{plain.name:14} {method:12} {seconds:7.3f} s, {seconds / without:.2f}× the plain fit"
-            if method == "lasso" and sys.argv[1:] and shape[0] < 20_000:
+            if method == "lasso" and sys.argv[1:] and shape[0] < 10_000:
                 line += f"; cv.glmnet takes {glmnet_seconds(late, sys.argv[1]) / seconds:.0f}× as long"
             print(line, flush=True)
 

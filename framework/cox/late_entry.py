@@ -64,26 +64,31 @@ def exposure(sets: RiskSets, amounts: Floats) -> Floats:
 
 
 @kernel
-def centre(sets: RiskSets, weight: Floats, inverse: Floats, afresh: Floats, variable: Floats, out: Floats) -> None:
-    """Writes the variable less its stratum's first value, and after that its mean at each event in turn."""
-    size, order, until, closes = len(sets.order), sets.order, sets.until, sets.closes
+def centre(
+    sets: RiskSets, weight: Floats, inverse: Floats, afresh: Floats, root: Floats, variable: Floats, out: Floats
+) -> None:
+    """Writes `root` times the variable, and after that its mean at each event in turn.
+
+    It is taken from its stratum's first value, so that a constant gives exact zeros.
+    """
+    size, order, opens, until, closes = len(sets.order), sets.order, sets.opens, sets.until, sets.closes
     leaving, total, first, start, place = np.zeros(size + 1), 0.0, 0.0, 0, size
     for i in range(size):
-        total -= leaving[i]
-        if sets.opens[i]:
-            total, first, start = 0.0, variable[order[i]], i
-        elif afresh[i]:
-            total = 0.0
+        if opens[i] or afresh[i]:
+            total, leaving[i], start = 0.0, 0.0, i if opens[i] else start
+            first = variable[order[start]]
             for j in range(start, i):
-                total += weight[j] * out[j] if until[j] > i else 0.0
-        out[i] = value = variable[order[i]] - first
-        total += weight[i] * value
-        leaving[until[i]] += weight[i] * value
-        if closes[i] == 1:
-            out[place], place = total * inverse[i], place + 1
-        elif closes[i]:
-            tied, of_tied = closes[i], 0.0
+                total += weight[j] * (variable[order[j]] - first) if until[j] > i else 0.0
+        value, tied = variable[order[i]] - first, closes[i]
+        out[i], joining = root[i] * value, weight[i] * value
+        total += joining - leaving[i]
+        leaving[np.uint32(until[i])] += joining
+        if place < len(out):  # written for the censored too, since a branch on the event would be mispredicted
+            out[np.uint32(place)] = total * inverse[i]
+        if tied > 1:
+            of_tied = 0.0
             for k in range(i - tied + 1, i + 1 if sets.efron else 0):
-                of_tied += weight[k] * out[k]
-            for r in range(tied - 1, -1, -1):
-                out[place], place = (total - r / tied * of_tied) * inverse[i - r], place + 1
+                of_tied += weight[k] * (variable[order[k]] - first)
+            for r in range(tied):
+                out[place + tied - 1 - r] = (total - r / tied * of_tied) * inverse[i - r]
+        place += tied

@@ -114,9 +114,7 @@ def white_size(sets: RiskSets) -> int:
 def white_dot(patients: int, left: Floats, right: Floats) -> float:
     """`patients` is the number in the risk sets."""
     product = dot(left, right, patients)
-    for i in range(patients, len(left)):
-        product -= left[i] * right[i]
-    return product
+    return product - dot(left[patients:], right[patients:], len(left) - patients) if len(left) > patients else product
 
 
 def white_products(sets: RiskSets, left: Floats, right: Floats) -> Floats:
@@ -130,9 +128,7 @@ def whiten_into(sets: RiskSets, at: Expansion, variable: Floats, out: Floats) ->
     """Write L·variable, in walking order."""
     order, share, keep, root = sets.order, at.share, at.keep, at.root
     if len(sets.until):
-        centre(sets, share, keep, at.link, variable, out)
-        for i in range(len(order)):
-            out[i] *= root[i]
+        centre(sets, share, keep, at.link, root, variable, out)
         return
     mean = 0.0
     for i in range(len(order)):
@@ -158,13 +154,13 @@ def hessian_product(sets: RiskSets, at: Expansion, variable: Floats) -> Floats:
     order, share, root = sets.order, at.share, at.root
     white, out, carried = np.empty(white_size(sets)), np.zeros(len(variable)), 0.0
     if len(sets.until):
-        centre(sets, share, at.keep, at.link, variable, white)
+        centre(sets, share, at.keep, at.link, root, variable, white)
         amounts, place = np.zeros(len(order)), len(order)
         for i in range(len(order)):
             if sets.event[i]:
                 amounts[i], place = at.keep[i] * white[place], place + 1
         for i, exposed in enumerate(exposure(sets, amounts)):
-            out[order[i]] = root[i] ** 2 * white[i] - share[i] * exposed
+            out[order[i]] = root[i] * white[i] - share[i] * exposed
         return out
     whiten_into(sets, at, variable, white)
     if sets.efron:
