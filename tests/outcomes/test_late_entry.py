@@ -162,3 +162,12 @@ def test_entry_from_dates_or_another_unit(table, cohort_of):
         cohort_of(table.assign(entry=dates["entry"]), entry="entry")
     with pytest.raises(CoxbenchError, match="at or after exit for P007,"):
         cohort_of(table.assign(entry=table["entry"].mask(table.index == "P007", table["time"])), entry="entry")
+
+
+def test_a_number_for_entry_beside_dates_needs_its_unit(table, cohort_of):
+    end = pd.Timestamp("2010-01-13") + pd.to_timedelta(table["time"].to_numpy(), "D")
+    dated = table.assign(start="2010-01-13", time=end.strftime("%Y-%m-%d"), entry=table["entry"] / 365.25)
+    with pytest.raises(CoxbenchError, match="states no unit"):
+        cohort_of(dated, entry="entry", time=["start", "time"])
+    y = cohort_of(dated, entry="entry", time=["start", "time"], time_unit="years").y
+    np.testing.assert_allclose(y["entry"] / y["time"], table["entry"] / table["time"])

@@ -51,6 +51,8 @@ def read_entries(
         refuse_missing_codes(entries, cell_namer(column), choices, str(column.name))
         if own and not unit:
             raise CoxbenchError(f"{column.name!r} is in {own}. Say what the follow-up is in: set dataset.time_unit.")
+        if not own and not choices.time_unit and _holds_dates(time_columns[0]):
+            raise CoxbenchError(f"{column.name!r} states no unit, and the time is from dates. Set dataset.time_unit.")
         return entries * time_factor(own, unit) if own and unit else entries
     if not _holds_dates(time_columns[0]):
         raise CoxbenchError(f"{column.name!r} holds dates, so the time needs them too: 'dataset.time=[start,end]'.")
