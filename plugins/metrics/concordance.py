@@ -1,6 +1,7 @@
 """The share of comparable pairs in which the patient with the earlier event has the higher score."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -52,7 +53,8 @@ def _concordance(prediction: Prediction, strata: Iterable[tuple[NDArray[np.integ
             counts -= _count_pairs(not_yet, below, not_above, own**2, rank[order], ones)
         if prediction.has_competing:
             earlier, rivals = time[::-1].searchsorted(time[events]), weights * y["competing"]
-            counts += _count_pairs(*[part[::-1].copy() for part in (earlier, below, not_above, own, rank, rivals)])
+            parts: list[Any] = [part[::-1].copy() for part in (earlier, below, not_above, own, rank, rivals)]
+            counts += _count_pairs(*parts)
     if counts[1] < 1e-9:
         raise Undefined("No test patient is known to outlive another's event.")
     return float(counts[0] / counts[1])

@@ -76,11 +76,10 @@ def pooled_fields(cohorts: Sequence[CohortParts]) -> dict[str, Any]:
         for name in {"event", "time"}.union(*special)
     }
     y = make_outcome(
-        **columns,
+        **{name: pd.Series(column, ids) for name, column in columns.items()},  # so that errors name the patients
         stratum=labels("stratum", lambda cohort: [""] * len(cohort.y)),
         group=labels("group", lambda cohort: cohort.X.index.tolist()) if is_grouped else None,
         study=studies,
-        patients=ids,
     )[kept]
     genes = standardised_by_study(genes.set_axis(ids)[kept], y["study"], np.ones(len(y), bool))
     formulas = {cohort.schema.formula for cohort in cohorts}
