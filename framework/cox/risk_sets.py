@@ -78,22 +78,27 @@ class Events:
         ends = np.flatnonzero(sets.closes)
         tied = sets.closes[ends]
         self._size, self._stop, self._tied = len(sets.order), np.repeat(ends + 1, tied), np.repeat(tied, tied)
-        self._until, self._leavers = sets.until, np.argsort(sets.until)
+        self._until = sets.until
         self._removed = (self._stop - 1 - self.positions) / self._tied * sets.efron
 
     def sums(self, values: Floats) -> Floats:
         """For each event, the sum over its risk set of `values`, whose last axis is in walking order."""
-        totals, gone = _running(values), self._until[self._leavers].searchsorted(self._stop)
+        totals = _running(values)
         joined = (1 - self._removed) * totals[..., self._stop] + self._removed * totals[..., self._stop - self._tied]
-        return joined - _running(values[..., self._leavers])[..., gone]
+        if not len(self._until):
+            return joined
+        leavers = np.argsort(self._until)
+        return joined - _running(values[..., leavers])[..., self._until[leavers].searchsorted(self._stop)]
 
     def exposure(self, amounts: Floats) -> Floats:
         """For each patient, the sum of the `amounts` of the events that it was at risk for: the transpose of `sums`."""
         stops = np.concatenate([self._stop, self._stop - self._tied])
         shares = np.concatenate([(1 - self._removed) * amounts, self._removed * amounts])
         exposure = np.bincount(stops, shares, self._size + 1)[::-1].cumsum()[::-1][1:]
+        if not len(self._until):
+            return exposure
         before_entry = np.bincount(self._stop, amounts, self._size + 2)[::-1].cumsum()[::-1][1:]
-        return exposure - before_entry[self._until] if len(self._until) else exposure
+        return exposure - before_entry[self._until]
 
 
 def _running(values: Floats) -> Floats:

@@ -139,13 +139,14 @@ def checked(
         raise CoxbenchError(f"Standardising needs at least {_FEWEST_TO_STANDARDISE} patients, not {len(table)}.{mend}")
     if rescale and "standardised" in model.recipe:
         log.info("The model is of pooled studies, so these patients' genes are standardised together, as a study's.")
+    features = pd.Index(model.features)
     for name, scale in model.scales.items():
-        own = pd.Index(model.features).get_indexer(scale.columns)
+        own = features.get_indexer(scale.columns)
         if rescale and (name == EXPRESSION or not are_calls(values[:, own])):
             values[:, own] = scale.matched(values[:, own])
         else:
             _check_scale(model, name, values[:, own], table.index, refuse=check_scale)
-    return pd.concat([table[model.covariates], pd.DataFrame(values, table.index, model.features)], axis=1)
+    return pd.concat([table[model.covariates], pd.DataFrame(values, table.index, features)], axis=1)
 
 
 def _own_strata(patients: pd.DataFrame | Patients | Cohort) -> Sequence[str] | np.ndarray | None:

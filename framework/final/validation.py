@@ -167,7 +167,7 @@ def _check_outcome(model: FinalModel, y: Outcome) -> None:
 
 
 def _in_model_unit(model: FinalModel, cohort: Cohort) -> Outcome:
-    ours, theirs, y = model.origin.time_unit, cohort.time_unit, cohort.y.copy()
+    ours, theirs, y = model.origin.time_unit, cohort.time_unit, cohort.y
     if ours and not theirs:
         raise CoxbenchError(f"The model's times are in {ours}. Say what this cohort's are in: set dataset.time_unit.")
     if ours and theirs and ours != theirs:

@@ -35,11 +35,11 @@ class Design:
         if split == WHOLE_COHORT:
             tested = np.zeros(len(cohort.y), dtype=bool)
         elif split < WHOLE_COHORT:
-            tested = _held_out(cohort.y) != WHOLE_COHORT - 1 - split
+            tested = _units(cohort.y, by_group=True) != WHOLE_COHORT - 1 - split
         elif self.scheme == "given":
             tested = cohort.X.index.isin(cohort.test_ids or ())
         elif self.scheme == "by_group":
-            tested = _held_out(cohort.y) == split
+            tested = _units(cohort.y, by_group=True) == split
         else:
             draw = self.draws[split] if self.draws else split
             tested = _draw(cohort.y, self.train_size or 0, np.random.default_rng(self._entropy(draw, 0)))
@@ -64,10 +64,7 @@ def choose_design(cohort: Cohort, splits: int | str, seed: int, train_size: floa
     splits = "by_group" if splits == "by_study" else splits
     if splits != "by_group" and not (is_count(splits) and 1 <= int(splits) <= MOST_SPLITS):
         raise CoxbenchError(f"splits must be a count from 1 to {MOST_SPLITS:,}, or by_group, not {splits!r}.")
-    events, units = (
-        int(cohort.y["event"].sum()),
-        int((_held_out if splits == "by_group" else _units)(cohort.y).max()) + 1,
-    )
+    events, units = int(cohort.y["event"].sum()), int(_units(cohort.y, by_group=splits == "by_group").max()) + 1
     if events < 2:
         raise CoxbenchError(f"{cohort.name} has too few events ({events}) to both train and test a model.")
     if splits == "by_group" and held_out_labels(cohort.y) is None:
@@ -115,14 +112,9 @@ def _train_count(patients: int, size: float | None) -> int:
     return int(count)
 
 
-def _units(y: Outcome) -> Rows:
-    """Numbers what must stay together: each patient's group, or else the patient alone."""
-    groups = groups_of(y)
-    return np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
-
-
-def _held_out(y: Outcome) -> Rows:
-    labels = held_out_labels(y)
+def _units(y: Outcome, *, by_group: bool = False) -> Rows:
+    """Numbers what must stay together: what `by_group` leaves out, or each group, or else each patient alone."""
+    labels = held_out_labels(y) if by_group else groups_of(y)
     return np.arange(len(y)) if labels is None else np.unique(labels, return_inverse=True)[1]
 
 

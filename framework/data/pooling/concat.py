@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coxbench.data.gene_sets.gene_ids import symbol_of
-from coxbench.data.outcome import Outcome, in_unit, make_outcome, special_fields
+from coxbench.data.outcome import Outcome, groups_of, in_unit, make_outcome, special_fields
 from coxbench.data.pooling.common_genes import by_key, common_keys
 from coxbench.data.pooling.shared_patients import Tumours, shared_patients
 from coxbench.data.schema import Recipe, Schema
@@ -64,7 +64,7 @@ def pooled_fields(cohorts: Sequence[CohortParts]) -> dict[str, Any]:
         own = (cohort.y[field] if field in (cohort.y.dtype.names or ()) else default(cohort) for cohort in cohorts)
         return [f"{study}/{label}".rstrip("/") for study, label in zip(studies, np.concatenate(list(own)), strict=True)]
 
-    is_grouped = any("group" in (cohort.y.dtype.names or ()) for cohort in cohorts)
+    is_grouped = any(groups_of(cohort.y) is not None for cohort in cohorts)
     outcomes = [in_unit(cohort.y, time_factor(cohort.time_unit or "days", unit or "days")) for cohort in cohorts]
     special = [special_fields(own) for own in outcomes]
     if len({"competing" in own for own in special}) > 1:
