@@ -1,73 +1,69 @@
-"""Each method's tuned fit, and a whole study, against another installed version of coxbench.
+"""Each method's tuned fit against another installed version of coxbench.
 
-    python benchmarks/against_version.py OTHER/.venv/bin/python
+    python benchmarks/against_version.py OTHER/.venv/bin/python [WORD ...]
 
-The two take turns, and each keeps its best time. Neither winsorises, so that both do the same fits.
+The two take turns fit by fit, and each keeps its best time. Neither winsorises, so that both do the same fits.
+Words pick the rows that hold one of them. `large` adds simulated cohorts of 3,000 patients and 20,000 genes.
 """
 
-import json
 import subprocess
 import sys
 import time
+from functools import cache, partial
 
-import coxbench
-
-METHODS = [
-    "clinical",
-    "univariate",
-    "pcr",
-    "spcr",
-    "pls",
-    "spls",
-    "ridge",
-    "lasso",
-    "spca",
-    "elastic_net",
-    "bayes_ridge",
-]
-TURNS = 4
-UNCLIPPED = {"clip": 0} if "clip" in coxbench.make_method("ridge").get_params() else {}
+METHODS = ["clinical", "univariate", "pcr", "spcr", "pls", "spls", "ridge", "lasso", "spca", "elastic_net"]
+METHODS += ["bayes_ridge", "pathway_spca", "pathway_lasso"]
+TRAINING_SIZES = {"breast": 200, "dlbcl": 150}
+LARGE = ["spcr", "bayes_ridge", "pcr", "spca", "ridge", "spls"]
+SECONDS_A_ROW, FEWEST_TURNS = 3, 3
 
 
-def seconds(work, runs: int) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
+@cache
+def data(dataset: str):
+    import coxbench
+    from problems import simulated
 
-    return min(once() for _ in range(runs))
-
-
-def measure() -> dict[str, float]:
-    found = {}
-    for dataset, size in (("breast", 200), ("dlbcl", 150)):
-        cohort = coxbench.load_dataset(dataset)
-        X, y = cohort.X.iloc[:size], cohort.y[:size]
-        sets = {f"set {first}": list(cohort.genes[first::200]) for first in range(200)}
-        for name in [*METHODS, "pathway_spca", "pathway_lasso"]:
-            options = {"gene_sets": sets} if "pathway" in name else {}
-            model = coxbench.make_method(name, clinical=cohort.clinical, **options, **UNCLIPPED)
-            found[f"{dataset} {name}"] = seconds(lambda m=model, X=X, y=y: m.fit(X, y), 2 if options else 7)
-        models = {name: coxbench.make_method(name, **UNCLIPPED) for name in METHODS[:8]}
-        found[f"{dataset} study"] = seconds(lambda c=cohort, m=models: coxbench.run_study(c, m, splits=20), 1)
-    return found
+    if dataset == "large":
+        problem = simulated(3_000, 20_000)
+        return problem.X, problem.y, problem.clinical, None
+    cohort, size = coxbench.load_dataset(dataset), TRAINING_SIZES[dataset]
+    sets = {f"set {first}": list(cohort.genes[first::200]) for first in range(200)}
+    return cohort.X.iloc[:size], cohort.y[:size], cohort.clinical, sets
 
 
-def main() -> None:
-    if sys.argv[1] == "--measure":
-        print(json.dumps(measure()))
-        return
-    turns = [
-        [
-            json.loads(subprocess.check_output([python, __file__, "--measure"]))
-            for python in (sys.executable, sys.argv[1])
-        ]
-        for _ in range(TURNS)
-    ]
-    for name in turns[0][0]:
-        ours, theirs = (min(turn[side][name] for turn in turns) for side in (0, 1))
-        print(f"{name:24} {ours:8.4f} s against {theirs:8.4f} s: {ours / theirs:.2f}×")
+def work(dataset: str, name: str):
+    import coxbench
+
+    X, y, clinical, sets = data(dataset)
+    options = {"clip": 0} if "clip" in coxbench.make_method("ridge").get_params() else {}
+    options |= {"gene_sets": sets} if "pathway" in name else {}
+    return partial(coxbench.make_method(name, clinical=clinical, **options).fit, X, y)
+
+
+def serve() -> None:
+    for line in sys.stdin:
+        fit, start = work(*line.split()), time.perf_counter()
+        fit()
+        print(time.perf_counter() - start, flush=True)
+
+
+def seconds(side: subprocess.Popen, row: str) -> float:
+    print(row, file=side.stdin, flush=True)
+    return float(side.stdout.readline())
+
+
+def main(other: str, *words: str) -> None:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    sides = [subprocess.Popen([python, __file__], **pipes) for python in (sys.executable, other)]
+    rows = [f"{dataset} {name}" for dataset in TRAINING_SIZES for name in METHODS]
+    rows += [f"large {name}" for name in LARGE if "large" in words]
+    for row in (row for row in rows if not words or set(words) & set(row.split())):
+        turns = [[seconds(side, row) for side in sides]]
+        while sum(map(sum, turns[1:])) < SECONDS_A_ROW or len(turns) < FEWEST_TURNS - row.startswith("large"):
+            turns.append([seconds(side, row) for side in sides])
+        ours, theirs = map(min, zip(*turns, strict=True))
+        print(f"{row:24} {ours:8.4f} s against {theirs:8.4f} s: {ours / theirs:.2f}×", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:]) if sys.argv[1:] else serve()

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from coxbench.cox.algebra import Floats, Indices, dot, extend_factor, kernel
+from coxbench.cox.algebra import Floats, Indices
 from coxbench.cox.genes import Genes
-from coxbench.cox.likelihood import Expansion, expand, white_dot, white_products, white_size, whiten, whiten_into
+from coxbench.cox.likelihood import expand, white_products, whiten
 from coxbench.cox.newton import fit_cox
 from coxbench.cox.risk_sets import RiskSets
+from coxbench.cox.screen import Screen
 
 SEPARATION_PRIOR = 1.0  # the precision of N(0, 1), on standardised variables
 
@@ -47,17 +47,6 @@ class ClinicalFit:
         self.expansion = expand(sets, self.fit.eta)
 
 
-class Screen(NamedTuple):
-    """Each gene's score U and information I_gg − I_gz I_zz⁻¹ I_zg at the clinical fit."""
-
-    score: Floats
-    information: Floats
-
-    @property
-    def chi_square(self) -> Floats:
-        return self.score**2 / np.where(self.information > 0, self.information, np.inf)
-
-
 class Fold:
     """Some rows of a training set: those in `sets`. `z` and `genes` keep all of its patients."""
 
@@ -72,8 +61,7 @@ class Fold:
     @cached_property
     def screen(self) -> Screen:
         clinical = self.clinical
-        at, information = clinical.expansion, clinical.fit.information
-        return Screen(*_screen(self.sets, at, clinical.variables, information, self.genes.values))
+        return Screen.of(self.sets, clinical.fit, clinical.expansion, clinical.variables, self.genes.values)
 
     @cached_property
     def ranking(self) -> Indices:
@@ -101,26 +89,3 @@ class Fold:
             variances = np.append(np.ones(size), features[:, self.rows].var(axis=1))
             fit = fit_cox(self.sets, variables, SEPARATION_PRIOR * variances)
         return FoldFit(fit.eta, clinical.basis @ fit.coef[:size], lambda: gene_weights(fit.coef[size:]), separation)
-
-
-@kernel
-def _screen(sets: RiskSets, at: Expansion, z: Floats, z_information: Floats, genes: Floats) -> tuple[Floats, Floats]:
-    size, (count, patients), rows = len(z), genes.shape, len(sets.order)
-    white_z, white = whiten(sets, at, z), np.empty(white_size(sets))
-    factor = np.zeros((size + 1, size + 1))
-    for k in range(size):
-        for j in range(k + 1):
-            factor[k, j] = z_information[k, j]
-        extend_factor(factor, k, 0.0)
-    score, information = np.zeros(count), np.zeros(count)
-    for gene in range(count):
-        values = genes[gene]
-        whiten_into(sets, at, values, white)
-        for k in range(size):
-            factor[size, k] = white_dot(rows, white_z[k], white)
-        factor[size, size] = unadjusted = white_dot(rows, white, white)
-        # The gene's pivot in the Cholesky factor is its information adjusted for z.
-        extend_factor(factor, size, 1e-11 * unadjusted + 1e-22 * dot(values, values, patients))
-        if factor[size, size] > 0.0:
-            score[gene], information[gene] = dot(values, at.residual, patients), factor[size, size] ** -2
-    return score, information

@@ -114,7 +114,9 @@ def white_size(sets: RiskSets) -> int:
 def white_dot(patients: int, left: Floats, right: Floats) -> float:
     """`patients` is the number in the risk sets."""
     product = dot(left, right, patients)
-    return product - dot(left[patients:], right[patients:], len(left) - patients) if len(left) > patients else product
+    for i in range(np.uint32(patients), np.uint32(len(left))):
+        product -= left[i] * right[i]
+    return product
 
 
 def white_products(sets: RiskSets, left: Floats, right: Floats) -> Floats:
@@ -124,27 +126,22 @@ def white_products(sets: RiskSets, left: Floats, right: Floats) -> Floats:
 
 
 @kernel
-def whiten_into(sets: RiskSets, at: Expansion, variable: Floats, out: Floats) -> None:
-    """Write L·variable, in walking order."""
-    order, share, keep, root = sets.order, at.share, at.keep, at.root
-    if len(sets.until):
-        centre(sets, share, keep, at.link, root, variable, out)
-        return
-    mean = 0.0
-    for i in range(len(order)):
-        value = variable[order[i]]
-        out[i] = root[i] * (value - mean)
-        mean = keep[i] * mean + share[i] * value  # in this form a step waits for one multiply-add only
-    if sets.efron:
-        _couple_ties(sets.closes, at.link, out)
-
-
-@kernel
 def whiten(sets: RiskSets, at: Expansion, variables: Floats) -> Floats:
-    """L applied to each row. The `white_products` of the result are the variables' information."""
+    """L applied to each row, in walking order. The `white_products` of the result are the variables' information."""
+    order, share, keep, root = sets.order, at.share, at.keep, at.root
     out = np.empty((len(variables), white_size(sets)))
+    if len(sets.until):
+        for j in range(len(variables)):
+            centre(sets, share, keep, at.link, root, variables[j], out[j])
+        return out
     for j in range(len(variables)):
-        whiten_into(sets, at, variables[j], out[j])
+        mean = 0.0
+        for i in range(len(order)):
+            value = variables[j, order[i]]
+            out[j, i] = root[i] * (value - mean)
+            mean = keep[i] * mean + share[i] * value  # in this form a step waits for one multiply-add only
+    for j in range(len(variables) if sets.efron else 0):
+        _couple_ties(sets.closes, at.link, out[j])
     return out
 
 
@@ -152,9 +149,8 @@ def whiten(sets: RiskSets, at: Expansion, variables: Floats) -> Floats:
 def hessian_product(sets: RiskSets, at: Expansion, variable: Floats) -> Floats:
     """−l″ times a vector."""
     order, share, root = sets.order, at.share, at.root
-    white, out, carried = np.empty(white_size(sets)), np.zeros(len(variable)), 0.0
+    white, out, carried = whiten(sets, at, variable[None, :])[0], np.zeros(len(variable)), 0.0
     if len(sets.until):
-        centre(sets, share, at.keep, at.link, root, variable, white)
         amounts, place = np.zeros(len(order)), len(order)
         for i in range(len(order)):
             if sets.event[i]:
@@ -162,7 +158,6 @@ def hessian_product(sets: RiskSets, at: Expansion, variable: Floats) -> Floats:
         for i, exposed in enumerate(exposure(sets, amounts)):
             out[order[i]] = root[i] * white[i] - share[i] * exposed
         return out
-    whiten_into(sets, at, variable, white)
     if sets.efron:
         _couple_ties(sets.closes, at.link, white)
     for i in range(len(order) - 1, -1, -1):

@@ -60,6 +60,14 @@ def risk_sets(
     return RiskSets(order.astype(np.uint32), time, event.astype(float), offsets, opens, closes, efron, until)
 
 
+def with_until(sets: RiskSets) -> RiskSets:
+    """In the form of late entry. Without that, a patient stays to the end of the stratum."""
+    if len(sets.until):
+        return sets
+    stops = np.append(np.flatnonzero(sets.opens)[1:], len(sets.order))
+    return sets._replace(until=stops[np.cumsum(sets.opens) - 1])
+
+
 def by_stratum(sets: RiskSets) -> Iterator[RiskSets]:
     """In the sorted order of the strata's labels."""
     for start, stop in pairwise([*np.flatnonzero(sets.opens), len(sets.order)]):

@@ -105,6 +105,8 @@ class GeneScaling:
 
 def _read_genes(table: pd.DataFrame, columns: pd.Index) -> Floats:
     """A copy that we may change, genes × patients."""
+    if not len(columns):
+        return np.zeros((0, len(table)))
     start = len(table.columns) - len(columns)
     if start >= 0 and table.columns[start:].equals(columns):  # the usual layout needs no look-up and no second copy
         genes = table.iloc[:, start:]

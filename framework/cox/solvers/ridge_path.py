@@ -13,7 +13,7 @@ import numpy as np
 from coxbench.cox.algebra import Floats, add_scaled, dot, kernel
 from coxbench.cox.fold import Fold, FoldFit
 from coxbench.cox.genes import Genes
-from coxbench.cox.likelihood import Expansion, expand, white_dot, white_size, whiten_into
+from coxbench.cox.likelihood import Expansion, expand, white_dot, whiten
 from coxbench.cox.risk_sets import RiskSets
 from coxbench.errors import CoxbenchError
 
@@ -111,8 +111,7 @@ def _advance(
     move: Floats,
 ) -> Expansion:
     """Take the Newton step along `direction`, whose effect on η is `move`; halve it until it helps."""
-    white, pull, stiffness = np.empty(white_size(sets)), 0.0, 0.0
-    whiten_into(sets, at, move, white)
+    white, pull, stiffness = whiten(sets, at, move[None, :])[0], 0.0, 0.0
     for j in range(len(coef)):
         pull += precision[j] * coef[j] * direction[j]
         stiffness += precision[j] * direction[j] ** 2

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from coxbench.cox.algebra import Floats
 from coxbench.data.formula import Formula, Term, Value
@@ -107,9 +108,10 @@ def _read(table: pd.DataFrame, levels_by_column: Mapping[Any, Levels], allow_gap
     rows: list[Floats] = []
     for column, levels in levels_by_column.items():
         given = table[column]
-        lacking = gaps = given.isna().to_numpy()
+        lacking = gaps = pd.isna(given.array)
         if levels is None:
-            rows.append(pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan))
+            numbers = given if is_numeric_dtype(given) else pd.to_numeric(given, errors="coerce")
+            rows.append(numbers.to_numpy(float, na_value=np.nan))
             lacking = ~np.isfinite(rows[-1])
         if (lacking := lacking & ~(gaps & allow_gaps)).any():
             raise CoxbenchError(
@@ -117,13 +119,13 @@ def _read(table: pd.DataFrame, levels_by_column: Mapping[Any, Levels], allow_gap
                 f"{some(table.index[lacking])}. Fill it in, leave them out, or fit with dataset.impute=true."
             )
         if levels is not None:
-            text = np.asarray(given, dtype=object).astype(str)
-            for spelling in set(text[~gaps]) - set(levels):  # gaps turn a column of 1 and 2 into 1.0 and 2.0
-                text[text == spelling] = spelling.removesuffix(".0")
-            if unseen := sorted(set(text[~gaps]) - set(levels)):
+            codes, found = pd.factorize(np.asarray(given, dtype=object))
+            # Gaps turn a column of 1 and 2 into 1.0 and 2.0.
+            spellings = [text if text in levels else text.removesuffix(".0") for text in map(str, found)]
+            if unseen := sorted(set(spellings) - set(levels)):
                 raise CoxbenchError(
                     f"The covariate {column!r} has the level {some(unseen)}, which the model has not seen. "
                     f"It knows {some(levels, 12)}."
                 )
-            rows += [np.where(gaps, np.nan, text == level) for level in levels]
+            rows += [np.array([*(text == level for text in spellings), np.nan])[codes] for level in levels]
     return np.array(rows).reshape(len(rows), len(table))

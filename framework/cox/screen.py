@@ -1,0 +1,95 @@
+"""The score test of every gene, adjusted for the clinical fit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coxbench.cox.algebra import Floats, add_scaled, dot, extend_factor, kernel
+from coxbench.cox.late_entry import exposure, weigh
+from coxbench.cox.likelihood import Expansion, hessian_product
+from coxbench.cox.newton import CoxFit
+from coxbench.cox.risk_sets import RiskSets, with_until
+
+_TILE = 32  # genes that take the walk side by side, in the processor's vector registers
+
+
+class Screen(NamedTuple):
+    """Each gene's score U and information I_gg − I_gz I_zz⁻¹ I_zg at the clinical fit."""
+
+    score: Floats
+    information: Floats
+
+    @classmethod
+    def of(cls, sets: RiskSets, fit: CoxFit, at: Expansion, z: Floats, genes: Floats) -> "Screen":
+        return cls(*_screen(with_until(sets), fit.eta, _linear_terms(sets, at, z, fit.information), genes))
+
+    @property
+    def chi_square(self) -> Floats:
+        return self.score**2 / np.where(self.information > 0, self.information, np.inf)
+
+
+@kernel
+def _linear_terms(sets: RiskSets, at: Expansion, z: Floats, z_information: Floats) -> Floats:
+    """Rows whose products with a gene are its score and then terms whose squares add up to I_gz I_zz⁻¹ I_zg."""
+    factor, terms = z_information.copy(), np.empty((len(z) + 1, z.shape[1]))
+    terms[0] = at.residual
+    for k in range(len(z)):
+        extend_factor(factor, k, 0.0)
+        terms[k + 1] = hessian_product(sets, at, z[k])
+        for j in range(k):
+            add_scaled(terms[k + 1], -factor[k, j], terms[j + 1], z.shape[1])
+        for i in range(z.shape[1]):
+            terms[k + 1, i] *= factor[k, k]
+    return terms
+
+
+@kernel
+def _screen(sets: RiskSets, eta: Floats, terms: Floats, genes: Floats) -> tuple[Floats, Floats]:
+    """I_gg is the difference of squares of late_entry.py, which holds for any outcome."""
+    order, until, closes, size = sets.order, sets.until, sets.closes, len(sets.order)
+    weight, inverse, afresh = np.zeros(size), np.zeros(size), np.zeros(size)
+    weigh(sets, eta, weight, inverse, afresh)
+    expected, leavers = weight * exposure(sets, inverse), np.argsort(until)
+    score, information, tile = np.zeros(len(genes)), np.zeros(len(genes)), np.zeros((size, _TILE))
+    by_patient = np.argsort(order).astype(np.uint32)
+    total, of_tied, squares, of_means = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
+    for first in range(0, len(genes), _TILE):
+        block = genes[first : first + _TILE]
+        for eight in range(0, len(block), 8):  # fills a line of the cache at a time
+            for i in by_patient:
+                for j in range(np.uint32(eight), np.uint32(min(eight + 8, len(block)))):
+                    tile[i, j] = block[j, order[i]]
+        squares[:], of_means[:], start, gone = 0.0, 0.0, 0, 0
+        for i in range(size):
+            while gone < size and until[leavers[gone]] <= i:
+                _add_row(total, -weight[leavers[gone]], tile, leavers[gone])
+                gone += 1
+            if sets.opens[i] or afresh[i]:
+                total[:], start = 0.0, i if sets.opens[i] else start
+                for k in range(start, i):
+                    _add_row(total, weight[k] * (until[k] > i), tile, k)
+            joining, mu, tied = weight[i], expected[i], closes[i]
+            for j in range(_TILE):
+                total[j] += joining * tile[i, j]
+                squares[j] += mu * tile[i, j] ** 2
+            if tied:
+                of_tied[:] = 0.0
+                for k in range(i - tied + 1, i + 1 if sets.efron else 0):
+                    _add_row(of_tied, weight[k], tile, k)
+                for r in range(tied):
+                    removed, share = r / tied, inverse[i - r]
+                    for j in range(_TILE):
+                        of_means[j] += ((total[j] - removed * of_tied[j]) * share) ** 2
+        for j in range(len(block)):
+            left = squares[j] - of_means[j]
+            for k in range(1, len(terms)):
+                left -= dot(terms[k], block[j], block.shape[1]) ** 2
+            if left > 1e-11 * squares[j]:
+                score[first + j], information[first + j] = dot(terms[0], block[j], block.shape[1]), left
+    return score, information
+
+
+@kernel
+def _add_row(total: Floats, factor: float, tile: Floats, row: int) -> None:
+    for j in range(_TILE):
+        total[j] += factor * tile[row, j]
