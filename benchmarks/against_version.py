@@ -20,8 +20,9 @@ SECONDS_A_ROW, FEWEST_TURNS = 3, 3
 
 @cache
 def data(dataset: str):
-    import coxbench
     from problems import simulated
+
+    import coxbench
 
     if dataset == "large":
         problem = simulated(3_000, 20_000)

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,13 +38,21 @@ def glmnet_seconds(problem: Problem, rscript: str) -> float:
         return float(subprocess.check_output([rscript, "-e", R_CODE, folder]))
 
 
+def in_turns(method: str, *problems: Problem) -> list[float]:
+    """Each one's best time. The first turn may compile."""
+    turns: list[list[float]] = []
+    while len(turns) < 2 or sum(map(sum, turns[1:])) < 4:
+        turns.append([timed(partial(problem.fit, method), runs=1)[0] for problem in problems])
+    return list(map(min, zip(*turns, strict=True)))
+
+
 def main() -> None:
     for shape in ((200, 5_000), (1_000, 2_000), (10_000, 100)):
         plain = simulated(*shape)
         entry = plain.y["time"] * np.random.default_rng(1).uniform(-0.3, 0.9, shape[0]).clip(0)
         late = replace(plain, y=with_fields(plain.y, entry=entry))
         for method in ("lasso", "ridge", "bayes_ridge", "pcr", "univariate"):
-            without, seconds = (timed(lambda p=problem, m=method: p.fit(m))[0] for problem in (plain, late))
+            without, seconds = in_turns(method, plain, late)
             line = f"{plain.name:14} {method:12} {seconds:7.3f} s, {seconds / without:.2f}× the plain fit"
             if method == "lasso" and sys.argv[1:] and shape[0] < 10_000:
                 line += f"; cv.glmnet takes {glmnet_seconds(late, sys.argv[1]) / seconds:.0f}× as long"

@@ -9,7 +9,7 @@ import numpy as np
 from coxbench.cox.algebra import Floats, Indices
 from coxbench.cox.genes import Genes
 from coxbench.cox.likelihood import expand, white_products, whiten
-from coxbench.cox.newton import fit_cox
+from coxbench.cox.newton import exact_fit, fit_cox
 from coxbench.cox.risk_sets import RiskSets
 from coxbench.cox.screen import Screen
 
@@ -83,7 +83,7 @@ class Fold:
         clinical, size = self.clinical, len(self.clinical.variables)
         variables, zeros = np.concatenate([clinical.variables, features]), np.zeros(len(features))
         start = np.concatenate([clinical.fit.coef, zeros])
-        fit = fit_cox(self.sets, variables, np.concatenate([clinical.precision, zeros]), start)
+        fit = exact_fit(self.sets, variables, np.concatenate([clinical.precision, zeros]), start)
         separation = clinical.separation or fit.diverged
         if fit.diverged:
             variances = np.append(np.ones(size), features[:, self.rows].var(axis=1))

@@ -64,31 +64,34 @@ def exposure(sets: RiskSets, amounts: Floats) -> Floats:
 
 
 @kernel
-def centre(
-    sets: RiskSets, weight: Floats, inverse: Floats, afresh: Floats, root: Floats, variable: Floats, out: Floats
-) -> None:
-    """Writes `root` times the variable, and after that its mean at each event in turn.
+def centre(sets: RiskSets, weight: Floats, inverse: Floats, afresh: Floats, root: Floats, variables: Floats) -> Floats:
+    """For each variable, `root` times it, and after that its mean at each event in turn.
 
     It is taken from its stratum's first value, so that a constant gives exact zeros.
     """
     size, order, opens, until, closes = len(sets.order), sets.order, sets.opens, sets.until, sets.closes
-    leaving, total, first, start, place = np.zeros(size + 1), 0.0, 0.0, 0, size
-    for i in range(size):
-        if opens[i] or afresh[i]:
-            total, leaving[i], start = 0.0, 0.0, i if opens[i] else start
-            first = variable[order[start]]
-            for j in range(start, i):
-                total += weight[j] * (variable[order[j]] - first) if until[j] > i else 0.0
-        value, tied = variable[order[i]] - first, closes[i]
-        out[i], joining = root[i] * value, weight[i] * value
-        total += joining - leaving[i]
-        leaving[np.uint32(until[i])] += joining
-        if place < len(out):  # written for the censored too, since a branch on the event would be mispredicted
-            out[np.uint32(place)] = total * inverse[i]
-        if tied > 1:
-            of_tied = 0.0
-            for k in range(i - tied + 1, i + 1 if sets.efron else 0):
-                of_tied += weight[k] * (variable[order[k]] - first)
-            for r in range(tied):
-                out[place + tied - 1 - r] = (total - r / tied * of_tied) * inverse[i - r]
-        place += tied
+    events, tied_ends = np.flatnonzero(sets.event), np.flatnonzero(closes > 1)
+    bounds = np.append(np.flatnonzero(opens | (afresh > 0)), size)  # between two, a sum only runs on
+    out, change, values = np.empty((len(variables), size + len(events))), np.empty(size + 1), np.empty(size)
+    for v in range(len(variables)):
+        change[:], start, first = 0.0, 0, 0.0
+        for b in range(len(bounds) - 1):
+            low, total = bounds[b], 0.0
+            if opens[low]:
+                start, first = low, variables[v, order[low]]
+            for j in range(start, low):
+                total += values[j] if until[j] > low else 0.0
+            change[low] = 0.0
+            for i in range(np.uint32(low), np.uint32(bounds[b + 1])):
+                value = variables[v, order[i]] - first
+                out[v, i], values[i] = root[i] * value, weight[i] * value
+                change[np.uint32(until[i])] -= values[i]
+                total += values[i] + change[i]
+                change[i] = total
+        for i in tied_ends:
+            of_tied = values[i - closes[i] + 1 : i + 1].sum() if sets.efron else 0.0
+            for r in range(1, closes[i]):
+                change[i - r] = change[i] - r / closes[i] * of_tied
+        for place in range(len(events)):
+            out[v, np.uint32(size + place)] = change[np.uint32(events[place])] * inverse[np.uint32(events[place])]
+    return out

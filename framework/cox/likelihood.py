@@ -95,6 +95,12 @@ def log_likelihood(sets: RiskSets, eta: ArrayLike) -> float:
 
 
 @kernel
+def likelihood_beyond(whole: RiskSets, part: RiskSets, eta: Floats) -> float:
+    """What the patients outside `part` add to l."""
+    return expand(whole, eta).loglik - expand(part, eta).loglik
+
+
+@kernel
 def _couple_ties(closes: NDArray[np.int64], link: Floats, values: Floats) -> None:
     for i in range(len(closes)):
         if closes[i] > 1:
@@ -103,11 +109,6 @@ def _couple_ties(closes: NDArray[np.int64], link: Floats, values: Floats) -> Non
                 total += link[k] * values[k]
             for k in range(i - closes[i] + 1, i + 1):
                 values[k] += link[k] * total
-
-
-@kernel
-def white_size(sets: RiskSets) -> int:
-    return len(sets.order) + (sets.closes.sum() if len(sets.until) else 0)
 
 
 @kernel
@@ -129,11 +130,9 @@ def white_products(sets: RiskSets, left: Floats, right: Floats) -> Floats:
 def whiten(sets: RiskSets, at: Expansion, variables: Floats) -> Floats:
     """L applied to each row, in walking order. The `white_products` of the result are the variables' information."""
     order, share, keep, root = sets.order, at.share, at.keep, at.root
-    out = np.empty((len(variables), white_size(sets)))
     if len(sets.until):
-        for j in range(len(variables)):
-            centre(sets, share, keep, at.link, root, variables[j], out[j])
-        return out
+        return centre(sets, share, keep, at.link, root, variables)
+    out = np.empty((len(variables), len(order)))
     for j in range(len(variables)):
         mean = 0.0
         for i in range(len(order)):

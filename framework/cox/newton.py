@@ -85,6 +85,10 @@ def _spread(sets: RiskSets, values: Floats) -> float:
 def fit_cox(sets: RiskSets, variables: ArrayLike, prior: float | Floats = 0.0, start: Floats | None = None) -> CoxFit:
     """Fit variables × patients. `prior` is the precision of a normal prior, for all or for each."""
     variables = np.require(np.atleast_2d(variables), float, ["C", "W"])
-    start = np.zeros(len(variables)) if start is None else start
-    at = expand(sets, combine(start, variables))
-    return newton(sets, variables, np.zeros(len(variables)) + prior, start, at, EXACT)
+    zeros = np.zeros(len(variables))
+    return exact_fit(sets, variables, zeros + prior, zeros if start is None else start)
+
+
+@kernel
+def exact_fit(sets: RiskSets, variables: Floats, precision: Floats, start: Floats) -> CoxFit:
+    return newton(sets, variables, precision, start, expand(sets, combine(start, variables)), EXACT)

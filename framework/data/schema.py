@@ -91,7 +91,7 @@ class Schema:
                 raise CoxbenchError(f"X has no clinical column {name!r}. {suggest(name, table.columns[:5000])}")
         like = like or cls({}, table.columns[:0])
         scores = tuple(name for name in like.scores if name in table.columns and name not in names)
-        genes = _without(table.columns, [*names, *scores])
+        genes = table.columns.delete(list(map(table.columns.get_loc, [*names, *scores])))
         levels = {name: _levels(table[name], like.covariates.get(name)) for name in names}
         blocks = {name: kept for name, columns in like.blocks.items() if len(kept := columns[among(columns, genes)])}
         lost: dict[str, Any] = {} if like._is_scale_of(table) else {"low_expression": None, "reading": Recipe()}
@@ -168,11 +168,6 @@ def among(labels: pd.Index, known: pd.Index) -> NDArray[np.bool_]:
 
 def schema_with(clinical: Any) -> Schema | None:
     return clinical.schema if isinstance(clinical, CovariateNames) else None
-
-
-def _without(columns: pd.Index, names: list[Any]) -> pd.Index:
-    places = sorted(map(columns.get_loc, names))
-    return columns[len(places) :] if places == list(range(len(places))) else columns.delete(places)
 
 
 def _levels(column: pd.Series, known: Levels) -> Levels:

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from coxbench.cox.fold import Fold, FoldFit
-from coxbench.cox.likelihood import expand
+from coxbench.cox.likelihood import likelihood_beyond
 from coxbench.models.folds import IndexPair
 from coxbench.models.training import Training
 
@@ -55,7 +55,7 @@ class CrossValidatedLikelihood:
         ]
 
     def score(self, index: int, fit: FoldFit) -> float:
-        return expand(self._unions[index], fit.eta).loglik - expand(self.folds[index].sets, fit.eta).loglik
+        return likelihood_beyond(self._unions[index], self.folds[index].sets, fit.eta)
 
     def pool(self, scores: Sequence[float]) -> float:
         return sum(scores)
