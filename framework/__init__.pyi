@@ -5,6 +5,7 @@ from .data.schema import Schema
 from .errors import CoxbenchError, Declined, Undefined
 from .evidence.added_value import added_value
 from .final.fitting import fit_model
+from .final.page.model_page import model_report
 from .final.predicting import predict_patients
 from .final.storage import load_model, save_model
 from .final.validation import validate_model
@@ -36,6 +37,7 @@ __all__ = [
     "load_model",
     "make_method",
     "make_outcome",
+    "model_report",
     "open_study",
     "predict_patients",
     "run_study",

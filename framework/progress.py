@@ -1,6 +1,8 @@
-"""Progress bars, which show only in a terminal."""
+"""Progress bars, which show only in a terminal, and a record of the warnings on the way."""
 
+import logging
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
@@ -36,3 +38,18 @@ class TransferBar:
 
     def close(self) -> None:
         self._bar.refresh()
+
+
+@contextmanager
+def logged_warnings() -> Iterator[list[str]]:
+    log, messages = logging.getLogger("coxbench"), list[str]()
+
+    def keep(record: logging.LogRecord) -> bool:
+        messages.extend([record.getMessage()] * (record.levelno >= logging.WARNING))
+        return True
+
+    log.addFilter(keep)
+    try:
+        yield messages
+    finally:
+        log.removeFilter(keep)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from coxbench.data.cohort import Cohort
 from coxbench.errors import CoxbenchError
+from coxbench.progress import logged_warnings
 from coxbench.report.build import Report
 from coxbench.study import DEFAULT_METHOD
 from coxbench.study.execute.dispatch import Resources, check_primary, failures, fit_missing, gather
@@ -32,6 +33,7 @@ class StudyRun:
     """`begin`, `fit` and `conclude`, in this order.
 
     report, tracking: whether a study with an output folder gets report.html and MLflow runs.
+    notices: the warnings so far, for the report.
     problems: what went wrong without stopping the study.
     """
 
@@ -42,11 +44,15 @@ class StudyRun:
     tracking: bool = True
     patient_rows: bool = False
     problems: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
     def begin(self, force: bool = False) -> None:
         self.store.claim()
-        attach_tests(self.plans, self.store.cohorts(), force)
-        register(self.plans, self.store)
+        with logged_warnings() as warnings:
+            attach_tests(self.plans, self.store.cohorts(), force)
+            register(self.plans, self.store)
+        for plan in self.plans:
+            plan.record.notices = list(dict.fromkeys([*self.notices, *warnings]))
         for plan in self.plans if force else ():
             for split, keys in plan.wanted().items():
                 for key in keys:
@@ -150,8 +156,9 @@ def run_study(
     labelled = _labelled(DEFAULT_METHOD if methods is None else methods)
     requests = [Request(method, label=label, covariates=kind, **shared) for label, method in labelled for kind in kinds]
     provenance = {"command": "coxbench.run_study", "config": describe(vars(protocol), code=False)}
-    (plan,) = plan_cohort(cohort, [Job(protocol, requests, provenance)])
-    run = StudyRun([plan], Store(output), resources, report, tracking)
+    with logged_warnings() as warnings:
+        (plan,) = plan_cohort(cohort, [Job(protocol, requests, provenance)])
+    run = StudyRun([plan], Store(output), resources, report, tracking, notices=warnings)
     run.begin(force)
     run.fit()
     study = run.conclude()

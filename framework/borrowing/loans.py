@@ -18,6 +18,7 @@ from coxbench.data.pooling.common_genes import common_keys
 from coxbench.data.pooling.concat import patients_in_both
 from coxbench.data.provenance import LISTINGS, file_named
 from coxbench.errors import CoxbenchError, some
+from coxbench.final.checks.overlap import Fingerprint
 from coxbench.final.final_model import FinalModel, linear_part
 from coxbench.final.storage import load_model
 from coxbench.models.method import Method
@@ -31,10 +32,14 @@ _TABLE_SPREAD = 0.3  # the log hazard ratio for one standard deviation that a ta
 
 @dataclass(frozen=True, eq=False)
 class Loan:
-    """One source's log hazard ratio for a standard deviation of each column. A table's has no scale of its own."""
+    """One source's log hazard ratio for a standard deviation of each column. A table's has no scale of its own.
+
+    patients: what recognises those behind it, by the name of their cohort, where anything does.
+    """
 
     name: str
     weights: pd.Series
+    patients: dict[str, Fingerprint | None]
     is_table: bool = False
 
     def digest(self) -> str:
@@ -55,11 +60,15 @@ def loans_from(sources: Any, cohort: Cohort, method: Method) -> tuple[Loan, ...]
     loans: list[Loan] = []
     for name, source in _opened(sources):
         if isinstance(source, Cohort):
-            loan = Loan(name, _of_cohort(source, cohort, method))
+            own = Fingerprint.learn(source.X[source.genes], [], source.y).in_unit(source.time_unit, cohort.time_unit)
+            loan = Loan(name, _of_cohort(source, cohort, method), {name: own})
         elif isinstance(source, FinalModel):
-            loan = Loan(name, _of_model(source, cohort))
+            known = source.fingerprint and source.fingerprint.in_unit(source.origin.time_unit, cohort.time_unit)
+            patients = {source.origin.cohort: known and replace(known, lenders={})} | (known.lenders if known else {})
+            _refuse_known(patients, source.origin.cohort, cohort)
+            loan = Loan(name, _of_model(source, cohort), patients)
         else:
-            loan = Loan(name, match_weights(read_weights(source), cohort.schema).by_column, is_table=True)
+            loan = Loan(name, match_weights(read_weights(source), cohort.schema).by_column, {name: None}, is_table=True)
         count = sum(other.name.partition(" #")[0] == name for other in loans)
         loans.append(replace(loan, name=name + f" #{count + 1}" * bool(count)))
     return tuple(loans)
@@ -102,21 +111,23 @@ def _of_cohort(source: Cohort, cohort: Cohort, method: Method) -> pd.Series:
     return (ours.map(by_key) / ours.map(ours.value_counts())).fillna(0).astype(float)
 
 
+def _refuse_known(patients: Mapping[str, Fingerprint | None], model: str, cohort: Cohort) -> None:
+    for name, known in patients.items():
+        seen = known.expression.recognises(cohort.X) if known else None
+        if (seen is not None and seen.any()) or (known and known.shared_event_times(cohort.y)):
+            raise CoxbenchError(
+                f"Cannot borrow from the model of {model}, which learned from patients of this cohort, in {name}."
+            )
+        if seen is None:
+            log.warning("Could not check that %s, behind the model of %s, has other patients. Make sure.", name, model)
+
+
 def _of_model(model: FinalModel, cohort: Cohort) -> pd.Series:
-    scaling, genes, fingerprint = model.risk_model.scaling, model.recipe.get("genes", {}), model.fingerprint
+    scaling, genes = model.risk_model.scaling, model.recipe.get("genes", {})
     if not len(scaling.names):
         raise CoxbenchError(f"Cannot borrow from the model of {model.origin.cohort}, which has no genes.")
     weights = linear_part(model.risk_model).beta
     if (scaling.scale == 1).all():  # it was fitted with standardize=false
         weights = weights * model.deviations[scaling.columns].to_numpy()[scaling.probes.cumsum() - 1]
-    seen = fingerprint.expression.recognises(cohort.X) if fingerprint else None
-    if (seen is not None and seen.any()) or (fingerprint and fingerprint.shared_event_times(cohort.y)):
-        raise CoxbenchError(
-            f"Cannot borrow from the model of {model.origin.cohort}, which was fitted on patients of this cohort."
-        )
-    if seen is None:
-        log.warning(
-            "Could not check that the model of %s was fitted on other patients. Make sure.", model.origin.cohort
-        )
     names = [name if name in cohort.genes else genes.get(name, name) for name in scaling.names.tolist()]
     return match_weights(read_weights(pd.Series(weights, names)), cohort.schema).by_column

@@ -17,6 +17,7 @@ from coxbench.cli.summary import present
 from coxbench.data.cohort import load_dataset
 from coxbench.data.provenance import Source
 from coxbench.errors import CoxbenchError
+from coxbench.progress import logged_warnings
 from coxbench.runner import StudyRun
 from coxbench.study.execute.dispatch import Resources, check_primary, fit_missing, missing_work
 from coxbench.study.gene_test import attach_tests
@@ -65,12 +66,17 @@ def prepare(configs: list[Config], command: str, sweep: Sequence[Config] = ()) -
         try:
             cohort = load_dataset(source.dataset, **source.options)
             log.info("%s", cohort.describe())
-            run.plans += plan_cohort(cohort, jobs)
+            with logged_warnings() as warnings:
+                run.plans += plan_cohort(cohort, jobs)
+            run.notices += warnings
         except CoxbenchError as error:  # a cohort that cannot be had or used is named, and the others go on
             if len(sources) == 1:
                 raise
             log.warning("Leaving out %s.", source.dataset)
             run.problems.append(f"{source.dataset} was left out. {error}")
+            name = source.options.get("name") or source.dataset
+            reason = "The terminal gave the reason, which may name patients." if source.stamps else error
+            run.notices.append(f"The cohort {name} could not be loaded, and is missing here. {reason}")
     if not run.plans:
         raise CoxbenchError("\n".join(run.problems))
     return run

@@ -58,11 +58,11 @@ def answer(scores: CohortScores, gains: pd.DataFrame) -> Answer:
     ranked = list(gains[gains["metric"] == "deviance"].sort_values(["mean", "label"]).itertuples())
     if not ranked:
         lines = ["Gain: not measured. That needs results of a combined model and of its baseline.", "Use: not decided."]
-        return Answer(verdict_of(scores.added_value_p, math.nan), _information(scores), lines, _best(scores))
+        return Answer(verdict_of(scores.added_value_p, math.nan), _information(scores, ""), lines, _best(scores))
     primary = scores.models.index[scores.models["primary"]]
     named = [row for row in ranked if row.label in primary and len(primary) == 1]
     lead = (named or ranked)[0]
-    verdict = verdict_of(scores.added_value_p, lead.mean)
+    verdict = verdict_of(scores.p_of(lead.label), lead.mean)
     use, advice = _advice(scores, lead, ranked)
     picked = "" if named or len(ranked) == 1 else f", the best of {len(ranked)}"
     size = _size(gains[gains["label"] == lead.label], verdict)
@@ -70,14 +70,15 @@ def answer(scores: CohortScores, gains: pd.DataFrame) -> Answer:
     details = [*_details(scores, lead), *_best(scores)]
     if picked:
         details.append("No model with a result was named in advance, and the best of several looks better than it is.")
-    return Answer(verdict, _information(scores), lines, details, lead.label, use)
+    return Answer(verdict, _information(scores, lead.label), lines, details, lead.label, use)
 
 
-def _information(scores: CohortScores) -> str:
-    if math.isnan(p := scores.added_value_p):
+def _information(scores: CohortScores, label: str) -> str:
+    if math.isnan(p := scores.p_of(label)):
         return "This study lacks the test of added value. A new run on a cohort with genes adds it."
     beyond = "beyond the covariates" if scores.has_covariates else "on survival"
-    found = f"The genes carry information {beyond}" if p < LEVEL else f"No information {beyond} was found"
+    carrier, within = ("signature carries", " in the signature") if label in scores.score_p else ("genes carry", "")
+    found = f"The {carrier} information {beyond}" if p < LEVEL else f"No information {beyond} was found{within}"
     return f"{found} ({p_is(p)})." + f" The effect of {scores.curved} is curved." * bool(scores.curved)
 
 
@@ -101,12 +102,12 @@ def _size(gains: pd.DataFrame, verdict: Verdict) -> str:
 
 def _advice(scores: CohortScores, lead: Any, ranked: list[Any]) -> tuple[str | None, str]:
     """Genes need the test on their side, or a gain whose interval leaves out 0, and must beat every clinical model."""
-    means, is_informed = scores["deviance"].mean().dropna(), scores.added_value_p < LEVEL
+    means, is_informed = scores["deviance"].mean().dropna(), scores.p_of(lead.label) < LEVEL
     clinical = min(means.index[scores.models.loc[means.index, "covariates"] == "clinical"], key=means.get, default=None)
     gaining = [
         row.label
         for row in ranked
-        if (row.mean < 0 if is_informed else row.high < 0 and row is lead)
+        if (row.mean < 0 if scores.p_of(row.label) < LEVEL else row.high < 0 and row is lead)
         and scores.difference(row.label, clinical).mean < 0
     ]
     if (best := min(gaining, key=means.get, default=None)) is None:

@@ -6,6 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from coxbench.comparison.statistics import Difference, corrected_test
+from coxbench.data.units import spoken
 from coxbench.errors import CoxbenchError, some, suggest
 from coxbench.metrics import declared, metric_of
 from coxbench.metrics.horizons import main_horizon
@@ -23,9 +24,11 @@ class CohortScores:
     def __init__(self, name: str, rows: pd.DataFrame, cohort: CohortRecord | None) -> None:
         self.name, self.rows = name, rows
         self._primary = cohort.primary if cohort else DEFAULT_METHOD
+        self._unit = cohort.time_unit if cohort else None
         about = rows.reindex(columns=["added_value_p", "n_covariates", "curved"]).replace("", None)
         # Joined tables may hold tests of several sets of covariates, and the weakest evidence then speaks.
         self.added_value_p = float(about["added_value_p"].astype(float).max())
+        self.score_p: dict[str, float] = dict(rows.reindex(columns=["label", "score_p"]).dropna().to_numpy())
         self.has_covariates = not (about["n_covariates"] == 0).all()
         self.curved: str = next(iter(about["curved"].dropna()), "")
         self.models = rows.drop_duplicates("label").set_index("label")[_ABOUT_MODELS]
@@ -57,6 +60,10 @@ class CohortScores:
         """Whether the models that have results have them on the very same splits, so that medians compare."""
         return bool(self["deviance"][self.ranking.index].dropna(how="all").notna().all(axis=None))
 
+    def p_of(self, label: str) -> float:
+        """The test that speaks for a model: of its own score if that was given, and else of all genes."""
+        return self.score_p.get(label, self.added_value_p)
+
     def difference(self, label: str, other: str | None, column: str = "deviance") -> Difference:
         """`label` minus `other` on the splits that both have. None is the null model, whose deviance is 0."""
         table = self[column]
@@ -78,7 +85,7 @@ class CohortScores:
             if (metric := declared(name)).states_gain and name in self:
                 columns[name] = metric.title or name
             elif metric.states_gain and (time := main_horizon(list(self.horizons(name)))):
-                columns[self.horizons(name)[time]] = f"{metric.title or name} at {time:g}"
+                columns[self.horizons(name)[time]] = f"{metric.title or name} at {spoken(time, self._unit)}"
         return columns
 
     @cached_property

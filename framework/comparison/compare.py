@@ -95,7 +95,7 @@ def _genes(scores: CohortScores) -> pd.DataFrame:
 
     p = table["p"].to_numpy(dtype=float)
     table["primary"], table["p_adjusted"] = primary, adjusted(p)
-    usual = np.array([verdict_of(scores.added_value_p, mean) for mean in table["mean"]], dtype=str)
+    usual = np.array([verdict_of(scores.p_of(row.label), row.mean) for row in table.itertuples()], dtype=str)
     verdicts = {
         Verdict.UNUSED: ((table["tied"] == table["splits"]) & (table["splits"] > 0)).to_numpy(bool),
         Verdict.WORSE: adjusted(1 - p) < LEVEL,

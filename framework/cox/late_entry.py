@@ -88,10 +88,10 @@ def centre(sets: RiskSets, weight: Floats, inverse: Floats, afresh: Floats, root
                 change[np.uint32(until[i])] -= values[i]
                 total += values[i] + change[i]
                 change[i] = total
-        for i in tied_ends:
-            of_tied = values[i - closes[i] + 1 : i + 1].sum() if sets.efron else 0.0
-            for r in range(1, closes[i]):
-                change[i - r] = change[i] - r / closes[i] * of_tied
+        for end in tied_ends:
+            of_tied = values[end - closes[end] + 1 : end + 1].sum() if sets.efron else 0.0
+            for r in range(1, closes[end]):
+                change[end - r] = change[end] - r / closes[end] * of_tied
         for place in range(len(events)):
             out[v, np.uint32(size + place)] = change[np.uint32(events[place])] * inverse[np.uint32(events[place])]
     return out

@@ -121,6 +121,10 @@ class LifeTable(NamedTuple):
     events: Indices
     censored: Indices
 
+    @property
+    def censoring_hazard(self) -> Floats:
+        return self.censored / np.maximum(self.at_risk - self.events, 1)
+
 
 def life_table(sets: RiskSets) -> LifeTable:
     """Of one stratum."""

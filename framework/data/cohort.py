@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import json
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
@@ -15,11 +16,13 @@ import pandas as pd
 from coxbench import registry
 from coxbench.data.checks.table import checked_table
 from coxbench.data.formula import parse_formula
+from coxbench.data.notes import flow_note
 from coxbench.data.outcome import (
     Outcome,
     as_outcome,
     competing_of,
     entries_of,
+    follow_up,
     groups_of,
     special_fields,
     strata_of,
@@ -232,7 +235,7 @@ class Cohort:
             y=self.y[chosen],
             name=name or self.name,
             test_ids=tested if 0 < len(tested or ()) < len(X) else None,
-            notes=[*self.notes, f"Kept {len(X):,} of {len(self.y):,} patients."],
+            notes=[*self.notes, flow_note(f"Kept {len(X):,} of {len(self.y):,} patients")],
         )
 
     @property
@@ -247,9 +250,10 @@ class Cohort:
     def describe(self) -> str:
         """What was understood, for a user to check before a study."""
         time, unit = self.y["time"], self.time_unit or "(unit not stated)"
+        span = f"times run from {time.min():.4g} to {time.max():.5g} {unit}"
         lines = [
             self._headline(),
-            f"Follow-up: median {np.median(time):.4g}, from {time.min():.4g} to {time.max():.5g} {unit}",
+            f"Follow-up: {follow_up(self.y, self.time_unit)}; {span}",
             *(f"Covariate {name}: {_describe_covariate(self.X[name])}" for name in self.clinical),
         ]
         if (entry := entries_of(self.y)) is not None:
@@ -342,8 +346,11 @@ def load_dataset(dataset: str, /, **options: Any) -> Cohort:
     return cohort
 
 
-def load_cohorts(listing: Any) -> list[Cohort]:
-    """From a YAML file or a list. Each entry is a dataset's name, or its options with that name under `dataset`."""
+def load_cohorts(listing: Any, **shared: Any) -> list[Cohort]:
+    """From a YAML file or a list. Each entry is a dataset's name, or its options with that name under `dataset`.
+
+    shared: options that hold for every entry, in place of its own.
+    """
     cohorts = []
     for number, entry in enumerate(read_listing(listing) if isinstance(listing, str | Path) else listing, 1):
         try:
@@ -351,7 +358,9 @@ def load_cohorts(listing: Any) -> list[Cohort]:
                 raise CoxbenchError("Give a dataset's name, or its options.")
             options = {"dataset": entry} if isinstance(entry, str | Cohort) else {"dataset": "files", **entry}
             dataset = options.pop("dataset")
-            cohorts.append(dataset if isinstance(dataset, Cohort) else load_dataset(dataset, **options))
+            if isinstance(dataset, Cohort) and shared:
+                raise CoxbenchError(f"It is loaded already, so give {some(shared)} to the cohort itself.")
+            cohorts.append(dataset if isinstance(dataset, Cohort) else load_dataset(dataset, **options | shared))
         except CoxbenchError as error:
             raise CoxbenchError(f"Cohort {number} of the list: {error}") from None
     return cohorts
@@ -365,6 +374,8 @@ def _as_platform(genes: Any, always: bool = False) -> Any:
         genes = cohorts[0] if len(cohorts := load_cohorts(path)) == 1 else Cohort.concat(cohorts)
     elif path:
         return Platform.read(path)
+    elif isinstance(genes, str | Path) and re.search(r"\.(csv|tsv|txt|xlsx|parquet|ya?ml|gz)$", str(genes), re.I):
+        raise CoxbenchError(f"There is no file {genes}, which dataset.genes names.")
     if isinstance(genes, Cohort):
         return Platform.of(genes.name, genes.schema)
     return Platform.of("dataset.genes", Schema({}, pd.Index(listed(genes)))) if always and genes is not None else genes

@@ -28,7 +28,8 @@ _OPERATORS: dict[str, Callable[..., Any]] = {  # by their names in Python's synt
     **{"Eq": np.equal, "NotEq": np.not_equal, "And": np.multiply, "Or": lambda a, b: a + b - a * b},
 }
 _CURVES = {"cr": "df", "ns": "df", "bs": "df", "rcs": "knots", "poly": "degree"}  # with their second arguments
-_AS_FACTOR = ("C", "factor", "as.factor")
+_AS_FACTOR = ("C", "factor", "as_factor")
+_AS_NUMBER = ("as_numeric", "as_integer")
 _R_SPELLINGS = {"&": " and ", "|": " or "}
 _QUOTED = r"`[^`]*`|'[^']*'|\"[^\"]*\""
 _LONGEST, _MOST_TERMS, _MOST_DF = 2000, 300, 20
@@ -113,7 +114,7 @@ def _parsed(text: str) -> Formula:
     try:
         if left.strip():
             raise ValueError("Give only what stands after the ~, and the outcome in dataset.time and dataset.event")
-        found = [term for term in formulaic.Formula(right.replace("^", "**")) if term.degree]
+        found = [term for term in formulaic.Formula(_as_python(right)) if term.degree]
         if not 0 < len(found) <= _MOST_TERMS:
             raise ValueError(f"It needs from 1 to {_MOST_TERMS} terms")
         factors: list[str] = []
@@ -129,6 +130,13 @@ def _parsed(text: str) -> Formula:
         hint = "" if type(error) is ValueError else " Write a threshold as I(age > 60), and an odd name in `backticks`."
         raise CoxbenchError(f"Cannot read the formula {text!r}. {cause}.{hint}") from None
     return Formula(text.strip(), tuple(dict.fromkeys(terms)), tuple(factors))
+
+
+def _as_python(text: str) -> str:
+    """R's powers, negation, dotted names and %in%."""
+    text = re.sub(r"!(?!=)", " not ", text.replace("^", "**"))
+    text = re.sub(r"\b(as|Boundary)\.(?=(numeric|integer|factor)\(|knots)", r"\1_", text)
+    return re.sub(r"%in%\s*c\(([^()]*)\)", r" in [\1]", text)
 
 
 def _variable(code: str, factors: list[str]) -> Variable:
@@ -165,7 +173,7 @@ def _curve(kind: str, given: dict[str, ast.expr]) -> dict[str, Any]:
     """`cr`'s df leaves out the constant, with or without formulaic's constraints='center'."""
     allowed = {"poly": ["degree"], "bs": ["df", "knots", "degree"], "rcs": ["knots"]}.get(kind, ["df", "knots"])
     for name in given.keys() - {*allowed, "constraints", "raw"}:
-        raise ValueError(f"{kind} takes {some(allowed)}, and no {name}")
+        raise ValueError(f"{kind} takes {some(allowed)}, and no {name.replace('_', '.')}")
     values: dict[str, Any] = {
         name: list(map(ast.literal_eval, node.args)) if isinstance(node, ast.Call) else ast.literal_eval(node)
         for name, node in given.items()
@@ -200,6 +208,12 @@ def _expression(node: ast.expr, odd_names: Mapping[str, str]) -> Expression:
                 return of(_called(node), *parts)
         case ast.Call() if _called(node) in ("strata", "cluster"):
             raise ValueError("Name strata in dataset.strata, and clusters in dataset.group")
+        case ast.Call(args=[inner], keywords=[]) if _called(node) in _AS_NUMBER:
+            return of("Mult", inner, ast.Constant(1))
+        case ast.Compare(left, [ast.In()], [ast.List(elts=[_, *_] as levels)]):
+            return reduce(lambda some_of, other: ("Or", some_of, other), (of("Eq", left, level) for level in levels))
+        case ast.UnaryOp(op=ast.Not(), operand=inner):
+            return of("Sub", ast.Constant(1), inner)
         case ast.Call() if _called(node) not in _CURVES:
             raise ValueError(
                 f"It has no function {_called(node)}. {suggest(_called(node), [*_CURVES, *_FUNCTIONS])[:-1]}"

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from coxbench.data.units import spoken
 from coxbench.errors import CoxbenchError, some
 
 if TYPE_CHECKING:
@@ -114,6 +115,16 @@ def risk_sets_of(y: Outcome, ties: str = "breslow", rows: NDArray[np.integer[Any
     from coxbench.cox.risk_sets import risk_sets  # late, since reading a cohort needs no compiler
 
     return risk_sets(y["time"], y["event"], strata_of(y), ties, rows, entry=entries_of(y))
+
+
+def follow_up(y: Outcome, unit: str | None) -> str:
+    """The median by the reverse Kaplan-Meier method: how long patients would have been seen, had they all lived."""
+    from coxbench.cox.risk_sets import life_table, risk_sets
+
+    table = life_table(risk_sets(y["time"], y["event"] | competing_of(y), entry=entries_of(y)))
+    reached = table.time[np.cumprod(1 - table.censoring_hazard) <= 0.5]
+    median = f"median {spoken(reached[0], unit, digits=2)}" if len(reached) else "median not reached"
+    return f"{median} (reverse Kaplan-Meier)"
 
 
 def with_fields(y: Outcome, **changed: Any) -> Outcome:

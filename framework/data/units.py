@@ -48,3 +48,19 @@ def parse_time(time: float | str, unit: str | None) -> float:
         )
     # Rounded, so that 5y is exactly 60 months and an event at month 60 falls on the right side.
     return float(f"{float(parts[1]) * time_factor(parts[2], unit):.12g}")
+
+
+def reading_unit(longest: float, unit: str | None) -> tuple[str | None, float]:
+    """The unit in which people would speak of so long a time, and the factor that leads to it."""
+    if unit is None:
+        return None, 1.0
+    days = longest * DAYS_IN[unit]
+    shown = "years" if days >= 2 * 365 or abs(days - 365.25) < 0.5 else "months" if days >= 60 else "days"
+    return shown, time_factor(unit, shown)
+
+
+def spoken(time: float, unit: str | None, digits: int = 3) -> str:
+    """`5 years` for 1826.25 days."""
+    shown, factor = reading_unit(time, unit)
+    number = f"{float(f'{time * factor:.{digits}g}'):,.10g}"
+    return f"{number} {shown.removesuffix('s' * (number == '1'))}" if shown else number

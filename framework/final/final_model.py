@@ -49,6 +49,7 @@ class FinalModel:
     horizons: the default times of survival probabilities.
     cuts: the risk scores that part the training patients into thirds.
     scales: of expression, and of each further block or score that it reads.
+    development: for its report, the training patients' flow and characteristics, and the hazard ratios.
     fingerprint: what recognises the training patients; None for a model that came without that file.
     """
 
@@ -60,6 +61,7 @@ class FinalModel:
     cuts: list[float]
     scales: dict[str, ExpressionScale]
     fingerprint: Fingerprint | None
+    development: dict[str, Any] = field(default_factory=dict)
 
     @property
     def coef(self) -> pd.Series:
@@ -110,6 +112,9 @@ class FinalModel:
 
     def risk_groups(self, risk: Floats) -> NDArray[np.str_]:
         return np.array(self.group_names)[np.searchsorted(self.cuts, risk)]
+
+    def group_masks(self, risk: Floats) -> dict[str, NDArray[np.bool_]]:
+        return {name: self.risk_groups(risk) == name for name in self.group_names}
 
     def read(self, expression: pd.DataFrame | None, clinical: pd.DataFrame | None = None, **options: Any) -> Patients:
         """Join and transform new patients' tables as the training cohort's were. Options are those of `files`."""

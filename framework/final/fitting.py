@@ -1,13 +1,11 @@
 """Tunes a method on a whole cohort, and cross-validates the tuned method."""
 
 import logging
-from collections.abc import Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_UP, Context
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
@@ -15,14 +13,15 @@ from coxbench.data.cohort import Cohort
 from coxbench.data.outcome import special_fields
 from coxbench.data.schema import EXPRESSION, Recipe, single_genes
 from coxbench.errors import CoxbenchError, some
+from coxbench.final.appraisal import Appraisal, description_of
 from coxbench.final.checks.overlap import Fingerprint
 from coxbench.final.checks.scale import ExpressionScale
+from coxbench.final.cross_validation import cross_validated
 from coxbench.final.final_model import FinalModel, Origin, features_of, gene_score, thirds
 from coxbench.final.inspection import effects, gene_weights
 from coxbench.metrics import default_horizons
-from coxbench.models.fitted import Linear
-from coxbench.models.folds import stratified_folds
-from coxbench.progress import tracked
+from coxbench.models.fitted import Linear, RiskModel
+from coxbench.models.method import Method
 from coxbench.study import DEFAULT_METHOD, PLAIN_COX
 from coxbench.study.model_request import PlannedModel, Request, build_model, show_matches
 from coxbench.study.splits import is_count
@@ -37,6 +36,7 @@ class FinalFit:
     estimator: the fitted method, with its `cv_results_` and so on.
     hazard_curves: the hazard ratio along each number that has a curve or an interaction.
     out_of_fold: by patient, the scores of a model that was tuned and fitted without that patient's fold.
+    appraisal: how well those scores do, for the model's page.
     """
 
     model: FinalModel
@@ -46,6 +46,7 @@ class FinalFit:
     hazard_curves: pd.DataFrame | None
     proportional_hazards: pd.DataFrame
     out_of_fold: pd.DataFrame | None
+    appraisal: Appraisal | None
 
     @property
     def pathways(self) -> pd.DataFrame | None:
@@ -86,13 +87,28 @@ def fit_model(
     estimator = clone(asked.estimator).fit(cohort.X, cohort.y)
     if not isinstance(estimator.model_.predictor, Linear):
         raise _not_linear(asked)
-    model = _final_model(asked, estimator, cohort)
-    scores = _out_of_fold(asked.estimator, cohort, folds, seed) if folds else None
-    score = gene_score(model.risk_model, cohort.X) if scores is None else scores["gene_score"].to_numpy()
-    found = effects(model, cohort, estimator.on_genes.curved_in(cohort.schema), score, out_of_fold=scores is not None)
+    baseline = _baseline(asked, estimator, cohort)
+    model = _final_model(asked, estimator, baseline and clone(baseline).fit(cohort.X, cohort.y).model_, cohort)
+    held_out = cross_validated(asked.estimator, baseline, cohort, folds, seed) if folds else None
+    score = gene_score(model.risk_model, cohort.X) if held_out is None else held_out.scores["gene_score"].to_numpy()
+    found = effects(model, cohort, estimator.on_genes.curved_in(cohort.schema), score, out_of_fold=held_out is not None)
+    description = description_of(cohort, cohort.y, cohort.time_unit)
+    model = replace(model, development=description | {"hazard_ratios": found.hazard_ratios.to_dict("list")})
     return FinalFit(
-        model=model, estimator=estimator, weights=gene_weights(model, cohort.X), out_of_fold=scores, **found._asdict()
+        model=model,
+        estimator=estimator,
+        weights=gene_weights(model, cohort.X),
+        out_of_fold=held_out and held_out.scores,
+        appraisal=held_out.appraisal(model, description, seed) if held_out else None,
+        **found._asdict(),
     )
+
+
+def _baseline(asked: PlannedModel, estimator: Any, cohort: Cohort) -> Method | None:
+    if not cohort.clinical or asked.covariates == "clinical":
+        return None
+    baseline = asked.baseline or build_model(Request(PLAIN_COX, offered={"ties": estimator.on_genes.ties}), cohort)
+    return baseline.estimator.set_params(schema=cohort.schema)
 
 
 def _not_linear(asked: PlannedModel) -> CoxbenchError:
@@ -102,12 +118,8 @@ def _not_linear(asked: PlannedModel) -> CoxbenchError:
     )
 
 
-def _final_model(asked: PlannedModel, estimator: Any, cohort: Cohort) -> FinalModel:
+def _final_model(asked: PlannedModel, estimator: Any, clinical: RiskModel | None, cohort: Cohort) -> FinalModel:
     X, y, fitted, ties = cohort.X, cohort.y, estimator.model_, estimator.on_genes.ties
-    clinical = None
-    if cohort.clinical and asked.covariates != "clinical":
-        baseline = asked.baseline or build_model(Request(PLAIN_COX, offered={"ties": ties}), cohort)
-        clinical = baseline.estimator.set_params(schema=cohort.schema).fit(X, y).model_
     used = features_of(fitted)
     schema, columns = cohort.schema, pd.Index(used)
     further = {name: columns.intersection(block, sort=False).tolist() for name, block in schema.blocks.items()}
@@ -137,7 +149,7 @@ def _final_model(asked: PlannedModel, estimator: Any, cohort: Cohort) -> FinalMo
         horizons=[float(f"{time:.4g}") for time in default_horizons(y, cohort.time_unit)],
         cuts=thirds(fitted.risk(X)),
         scales={name: ExpressionScale.learn(X, columns) for name, columns in groups.items()},
-        fingerprint=Fingerprint.learn(X[cohort.genes], used, y),
+        fingerprint=replace(Fingerprint.learn(X[cohort.genes], used, y), lenders=estimator.lenders),
     ).pooled(y)
     if lone := [label for label in fitted.baseline.curves if label not in model.risk_model.baseline.curves]:
         log.warning(
@@ -157,23 +169,3 @@ def _recipe(cohort: Cohort, groups: dict[str, list[str]]) -> Recipe:
     if probes := single_genes(cohort.schema.gene_map):
         recipe["genes"] = {name: probes[name] for name in groups[EXPRESSION] if name in probes}
     return recipe
-
-
-def _out_of_fold(estimator: Any, cohort: Cohort, folds: int, seed: int) -> pd.DataFrame | None:
-    """None, with the reason logged, where the cohort is too small to spare a fold."""
-    X, y = cohort.X, cohort.y
-    if isinstance(cv := estimator.on_genes.cv, Sized):  # positions in the whole cohort
-        estimator.set_params(cv=max(len(cv), 2))
-    by_id = np.argsort(X.index.to_numpy(dtype=str))
-    fold, risk, score = np.zeros(len(y), int), np.zeros(len(y)), np.zeros(len(y))
-    pairs = stratified_folds(y[by_id], min(folds, len(y)), seed)
-    for number, pair in enumerate(tracked(pairs, "Out-of-fold fits", len(pairs)), 1):
-        train, held_out = (by_id[rows] for rows in pair)
-        known, table = cohort.split(train, held_out)
-        try:
-            fitted = clone(estimator).fit(known, y[train]).model_
-        except CoxbenchError as error:
-            log.warning("There are no out-of-fold scores, since fold %d could not be fitted. %s", number, error)
-            return None
-        fold[held_out], risk[held_out], score[held_out] = number, fitted.risk(table), gene_score(fitted, table)
-    return pd.DataFrame({"fold": fold, "risk": risk, "gene_score": score}, index=X.index.rename("id"))

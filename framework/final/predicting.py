@@ -98,7 +98,7 @@ def with_baseline(model: FinalModel, strata: Sequence[str] | np.ndarray | str | 
     if strata is None:
         log.warning(
             "There are no survival probabilities, since the model has a baseline hazard for each of %s. "
-            "For patients from those, name their column in dataset.strata.",
+            "For patients from those, add a column with these names, and name it in dataset.strata.",
             some(model.strata),
         )
         return np.zeros(patients, bool)
@@ -202,6 +202,10 @@ def _name_absent(model: FinalModel, absent: np.ndarray, impute: bool) -> None:
         f"The data lacks {absent.sum():,} of the model's {len(absent):,} genes, with {share:.1%} of their weight: "
         f"{some(np.array(model.features)[absent])}."
     )
+    if not pd.Index(model.features)[absent].isin(model.scales[EXPRESSION].columns).any() and not impute:
+        raise CoxbenchError(
+            f"{lacks} Add them to their table, with 0 where nobody has a mutation, or set impute_absent=true."
+        )
     if absent.all():
         raise CoxbenchError(f"{lacks} Name the genes as the training table did, or validate with rescale=true.")
     if not impute:

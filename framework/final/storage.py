@@ -59,12 +59,12 @@ def save_model(model: FinalModel, path: str | os.PathLike[str]) -> None:
         "cuts": model.cuts,
         "model": _risk_model_fields(model.risk_model),
         "clinical": model.clinical and _risk_model_fields(model.clinical),
+        "development": model.development,
         "scales": {name: vars(scale) for name, scale in model.scales.items()},
     }
-    if fingerprint := model.fingerprint:
-        expression = {type(fingerprint.expression).__name__.lower(): vars(fingerprint.expression)}
-        local = {"kind": _FINGERPRINT_KIND, "model": _identity(model), "event_times": fingerprint.event_times}
-        _write(local | {"tied": fingerprint.tied} | expression, beside(path, _FINGERPRINT), mode=0o600)
+    if model.fingerprint:
+        local = {"kind": _FINGERPRINT_KIND, "model": _identity(model), **_fingerprint_fields(model.fingerprint)}
+        _write(local, beside(path, _FINGERPRINT), mode=0o600)
     _write(stored, path)
 
 
@@ -142,15 +142,28 @@ def _local_fingerprint(path: Path, model: FinalModel) -> Fingerprint | None:
     """None where the file is absent, unreadable or another model's. A validation then says what it cannot check."""
     try:
         stored = json.loads(path.read_bytes())
-        if "bands" in stored:
-            expression: Profiles | Bands = Bands(**stored["bands"])
-        else:
-            arrays = (np.array(stored["profiles"][name], dtype=float) for name in ("quantiles", "ranks"))
-            expression = Profiles(stored["profiles"]["columns"], *arrays)
-        fingerprint = Fingerprint(expression, _numbers(stored, "event_times"), float(stored["tied"]))
-        return fingerprint if stored["model"] == _identity(model) else None
-    except (OSError, KeyError, TypeError, ValueError):
+        return _fingerprint(stored) if stored["model"] == _identity(model) else None
+    except (OSError, AttributeError, KeyError, TypeError, ValueError):
         return None
+
+
+def _fingerprint_fields(fingerprint: Fingerprint) -> Stored:
+    return {
+        "event_times": fingerprint.event_times,
+        "tied": fingerprint.tied,
+        type(fingerprint.expression).__name__.lower(): vars(fingerprint.expression),
+        "lenders": {name: own and _fingerprint_fields(own) for name, own in fingerprint.lenders.items()},
+    }
+
+
+def _fingerprint(stored: Stored) -> Fingerprint:
+    if "bands" in stored:
+        expression: Profiles | Bands = Bands(**stored["bands"])
+    else:
+        arrays = (np.array(stored["profiles"][name], dtype=float) for name in ("quantiles", "ranks"))
+        expression = Profiles(stored["profiles"]["columns"], *arrays)
+    lenders = {name: own and _fingerprint(own) for name, own in stored["lenders"].items()}
+    return Fingerprint(expression, _numbers(stored, "event_times"), float(stored["tied"]), lenders)
 
 
 def _strict(value: Any) -> Any:
@@ -204,6 +217,7 @@ def _final_model(stored: Stored) -> FinalModel:
         cuts=_numbers(stored, "cuts").tolist(),
         scales={name: _scale(scales[name]) for name in dict.fromkeys([EXPRESSION, *scales])},
         fingerprint=None,
+        development=dict(stored.get("development", {})),
     )
 
 

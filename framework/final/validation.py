@@ -1,8 +1,7 @@
 """Judges a saved model on a cohort that it has not seen."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,15 +15,17 @@ from coxbench.data.gene_sets.gene_ids import gene_keys
 from coxbench.data.outcome import Outcome, in_unit, special_fields, strata_of
 from coxbench.data.units import time_factor
 from coxbench.errors import CoxbenchError, Undefined, some
+from coxbench.final.appraisal import Appraisal, appraise, description_of
 from coxbench.final.bootstrap import metric_table
-from coxbench.final.checks.overlap import Bands
+from coxbench.final.checks.overlap import Bands, Fingerprint
 from coxbench.final.checks.scale import mean_and_deviation, values_of
 from coxbench.final.final_model import FinalModel
 from coxbench.final.predicting import checked, supported_horizons, with_baseline
 from coxbench.final.risk_groups import calibration, survival_curves
 from coxbench.metrics import Prediction, Scorer, default_horizons
-from coxbench.metrics.horizons import Horizons
+from coxbench.metrics.horizons import Horizons, main_horizon
 from coxbench.models.fitted import RiskModel
+from coxbench.progress import logged_warnings
 
 log = logging.getLogger("coxbench")
 
@@ -45,12 +46,14 @@ class Validation:
     calibration: by horizon and risk group, predicted and observed survival; with competing events, incidence.
     curves: the risk groups' Kaplan-Meier or Aalen-Johansen curves.
     patients: by id, the risk score, the risk group and the outcome.
+    appraisal: the summaries on a model's page.
     left_out: the ids that were recognised as training patients.
     warnings: those that were logged on the way, such as what could not be checked.
     """
 
     model: FinalModel
     cohort: str
+    appraisal: Appraisal
     metrics: pd.DataFrame
     calibration: pd.DataFrame
     curves: pd.DataFrame
@@ -98,7 +101,7 @@ def validate_model(
     for name, value, most in (("resamples", resamples, _MOST_RESAMPLES), ("seed", seed, 2**63)):
         if not isinstance(value, int | np.integer) or not 0 <= value <= most:
             raise CoxbenchError(f"{name} must be a whole number from 0 to {most:,}, not {value!r}.")
-    with _logged_warnings() as warnings:
+    with logged_warnings() as warnings:
         y, rescale = _in_model_unit(model, cohort), rescale or model.recipe.get("standardised", False)
         _check_outcome(model, y)
         table = _with_renamed_genes(model, cohort.X, cohort) if rescale else cohort.X
@@ -128,31 +131,25 @@ def validate_model(
     curves = survival_curves(y, groups, model.group_names)
     patients = {"risk": prediction.risk, "group": groups, "time": y["time"], "event": y["event"].astype(int)}
     patients |= {name: y[name] * 1 for name in special_fields(y)}
+    measured, description = (
+        metric_table(scorer, prediction, clinical, resamples, seed),
+        description_of(cohort, y, model.origin.time_unit, by_id[~seen[by_id]]),
+    )
+    description["flow"] += [f"Left out {seen.sum():,} patients whom the model was fitted on."] * bool(seen.any())
+    description["flow"] += ["Each gene was given its training mean and standard deviation."] * bool(rescale)
+    about = {"name": cohort.name, "description": description, "metrics": measured.reset_index()}
+    horizon = main_horizon(scorer.horizons) or scorer.horizons[0]
     return Validation(
         model=model,
         cohort=cohort.name,
-        metrics=metric_table(scorer, prediction, clinical, resamples, seed),
+        appraisal=appraise(prediction, clinical, model.group_masks(prediction.risk), horizon, model.origin, **about),
+        metrics=measured,
         calibration=calibration(prediction, groups, model.group_names, curves, scorer.horizons),
         curves=curves,
         patients=pd.DataFrame(patients, index=X.index.rename("id")),
         left_out=cohort.X.index[seen].tolist(),
         warnings=warnings,
     )
-
-
-@contextmanager
-def _logged_warnings() -> Iterator[list[str]]:
-    messages: list[str] = []
-
-    def keep(record: logging.LogRecord) -> bool:
-        messages.extend([record.getMessage()] * (record.levelno >= logging.WARNING))
-        return True
-
-    log.addFilter(keep)
-    try:
-        yield messages
-    finally:
-        log.removeFilter(keep)
 
 
 def _check_outcome(model: FinalModel, y: Outcome) -> None:
@@ -199,25 +196,41 @@ def _training_patients(model: FinalModel, X: pd.DataFrame, y: Outcome) -> np.nda
             "the model's .fingerprint.json file is not beside it. Make sure that the cohorts share nobody."
         )
         return np.zeros(len(y), bool)
-    if (seen := fingerprint.expression.recognises(X)) is None:
-        log.warning("With so few genes, training patients could be looked for only by their event times.")
-        seen = np.zeros(len(y), bool)
-    if seen.mean() > 0.5:
-        raise CoxbenchError(
-            f"{seen.sum():,} of these {len(y):,} patients ({some(X.index[seen], 3)}) have the expression of patients "
-            f"that the model was fitted on, in {origin.cohort}. {_NOT_A_VALIDATION}"
-        )
     ours, theirs = np.unique(y["time"][y["event"]]), fingerprint.event_times
     is_same = is_alike and len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=1e-3)
-    if shared := len(ours) if is_same else fingerprint.shared_event_times(y[~seen]):
-        raise CoxbenchError(
-            f"{shared:,} event times here are exactly those of {origin.cohort}, which the model was fitted on, "
-            f"so the cohorts share patients. {_NOT_A_VALIDATION}"
-        )
+    seen = _recognised(fingerprint, X, y, f"{origin.cohort}, which the model was fitted on", is_same)
+    for name, lender in fingerprint.lenders.items():
+        if lender:
+            seen = seen | _recognised(lender, X, y, f"{name}, which the model borrowed from")
+        else:
+            log.warning(
+                "The model borrowed from %s, which cannot be checked. Make sure that these patients are new.", name
+            )
     if isinstance(fingerprint.expression, Bands):
         log.warning("A model of format 1 may not know its training patients once they are scaled anew. Fit it again.")
     if seen.any():
         log.warning("Left out %d patients whom the model was fitted on: %s.", seen.sum(), some(X.index[seen]))
+    return seen
+
+
+def _recognised(
+    fingerprint: Fingerprint, X: pd.DataFrame, y: Outcome, source: str, is_same: bool = False
+) -> np.ndarray:
+    if (seen := fingerprint.expression.recognises(X)) is None:
+        log.warning(
+            "With so few genes in common, patients of %s, could be looked for only by their event times.", source
+        )
+        seen = np.zeros(len(y), bool)
+    if seen.mean() > 0.5:
+        raise CoxbenchError(
+            f"{seen.sum():,} of these {len(y):,} patients ({some(X.index[seen], 3)}) have the expression of patients "
+            f"in {source}. {_NOT_A_VALIDATION}"
+        )
+    if shared := len(fingerprint.event_times) if is_same else fingerprint.shared_event_times(y[~seen]):
+        raise CoxbenchError(
+            f"{shared:,} event times here are exactly those of {source}, so the cohorts share patients. "
+            f"{_NOT_A_VALIDATION}"
+        )
     return seen
 
 

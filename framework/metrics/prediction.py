@@ -42,6 +42,8 @@ class Metric:
         What a reader of its column must know.
     states_gain : bool
         The answer gives the genes' gain in this metric too.
+    counts_pairs : bool
+        It is the share of pairs of patients that are put in the right order, which is how the report opens.
     refits : bool
         It refits a Cox model to the scores, and so belongs in Chen and Wang's tables.
     has_interval : bool
@@ -61,6 +63,7 @@ class Metric:
     title: str = ""
     note: str = ""
     states_gain: bool = False
+    counts_pairs: bool = False
     refits: bool = False
     has_interval: bool = True
     roc: Callable[..., Any] | None = None

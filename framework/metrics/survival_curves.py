@@ -25,10 +25,8 @@ class Steps(NamedTuple):
 def kaplan_meier(y: Outcome, *, of_censoring: bool = False) -> Steps:
     """The chance of no event by each time, or of no censoring. At a tie, events of any kind come before censorings."""
     table = _life_table(y, competing_of(y) & of_censoring)
-    hazard = (
-        table.censored / np.maximum(table.at_risk - table.events, 1) if of_censoring else table.events / table.at_risk
-    )
-    return Steps(table.time, np.cumprod(1 - hazard))
+    hazard = table.censoring_hazard if of_censoring else table.events / table.at_risk
+    return Steps(table.time, np.cumprod(1 - hazard, dtype=np.float64))
 
 
 def _life_table(y: Outcome, also: NDArray[np.bool_]) -> LifeTable:

@@ -178,7 +178,11 @@ class Method(BaseEstimator):
             )
         gene_map, low = (probes and probes(schema), schema.low_expression) if with_genes else (None, None)
         columns = schema.genes[:0] if not with_genes else schema.expression if probes else self.features(schema)
-        clip, levels = self.clip * (not self.scores), {} if covariates == "genomic" else schema.covariates
+        low = None if self.traits.takes_genes_as_given else low
+        clip, levels = (
+            self.clip * (not self.traits.takes_genes_as_given),
+            {} if covariates == "genomic" else schema.covariates,
+        )
 
         def scale_genes() -> tuple[GeneScaling, Genes]:
             scaling, values = GeneScaling.learn(
@@ -207,8 +211,17 @@ class Method(BaseEstimator):
 
     @property
     def scores(self) -> tuple[str, ...]:
-        """The columns of precomputed scores that are its features, unclipped, even if they are covariates to others."""
+        """The columns of precomputed scores that are its features, even if they are covariates to others."""
         return ()
+
+    def given_score(self, cohort: Cohort) -> Floats | None:
+        """Each patient's score, if the method takes that as given. A study then tests it in place of all genes."""
+        return None
+
+    @property
+    def lenders(self) -> dict[str, Any]:
+        """By name, the fingerprint of each outside source that it learns from, or None for one that has none."""
+        return {}
 
     def bound_to(self, cohort: Cohort) -> Self:
         """With the files that its settings name read, so that they count by content and reach a study's workers."""

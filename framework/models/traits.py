@@ -14,6 +14,7 @@ class Traits:
     shrinks_clinical: its baseline without genes is then itself, and not the plain Cox model.
     bends: it gets a spline for every plain number among the covariates, and shrinks those itself.
     fence: unless `clip` is 0, its genes are also clipped this many interquartile ranges beyond their quartiles.
+    takes_genes_as_given: its genes are neither clipped nor filtered, since its weights are not learned.
     of_genes: its parameters that mean nothing without genes, or on supergenes.
     own_folds: a study does not hand it the folds that the other methods share.
     by_block: a path method with one penalty, whose solver takes the genes' factors. Each block then gets its own.
@@ -27,6 +28,7 @@ class Traits:
     shrinks_clinical: bool = False
     bends: bool = False
     fence: float | None = None
+    takes_genes_as_given: bool = False
     of_genes: tuple[str, ...] = ()
     own_folds: bool = False
     by_block: bool = False

@@ -1,26 +1,20 @@
-"""Draws the exhibits, saves their files, and sets them in one page that needs no other file."""
+"""A study's page: which exhibits it has, and in what order."""
 
 import re
-from base64 import b64encode
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from importlib.metadata import version
-from importlib.resources import files
-from pathlib import PurePosixPath
-from typing import Any
+from itertools import zip_longest
 
-import jinja2
 import pandas as pd
 
 from coxbench.comparison import words
 from coxbench.comparison.cohort_scores import CohortScores
 from coxbench.comparison.compare import Comparison
-from coxbench.data.text.export import as_csv
-from coxbench.report.sections import about, accuracy, choices, gene_value, held_out
+from coxbench.report.sections import about, accuracy, choices, gene_value, held_out, plain_words
 from coxbench.report.sections import over_time as curves
 from coxbench.report.sections import pathway_tables as pathways
 from coxbench.report.sections.run_figures import run_figures
-from coxbench.report.style import rendered, styled
+from coxbench.report.shelf import Shelf, filled
+from coxbench.report.style import PALETTE, styled
 from coxbench.report.view import Exhibit, View
 from coxbench.study.store.results import Study
 
@@ -35,46 +29,28 @@ _OF_RESULTS: dict[str, list[Maker]] = {
     "Choices": [choices.complexity, choices.gene_stability],
 }
 _OF_EVERY_COHORT: dict[str, list[Maker]] = {"Record": [about.failures, about.summary, about.settings]}
-_NUMERIC = re.compile(r"(<= )?[-+]?[\d.,]+(e[-+]\d+)?%?( to \S+| \(\S+ to \S+|/\d+( \(\d+%\))?)?|")
-_OPEN_ROWS = 16  # a longer table under a figure starts folded
-
-
-@dataclass
-class _Shelf:
-    """The content of each file so far, by its path in the study's folder."""
-
-    files: dict[str, bytes]
-
-    def put(self, exhibit: Exhibit, folder: str = "") -> dict[str, Any]:
-        """Keeps an exhibit's files, and returns it as the template takes it."""
-        stem = PurePosixPath("figures", folder, exhibit.name).as_posix()
-        table, images = as_csv(exhibit.data), rendered(exhibit.figure, stem) if exhibit.figure else {}
-        self.files |= {f"{stem}.csv": table} | images
-        return {
-            "id": f"{folder}-{exhibit.name}".lstrip("-"),
-            "path": stem,
-            "title": exhibit.title,
-            "caption": exhibit.caption,
-            "finding": exhibit.finding,
-            "image": _embedded(images[f"{stem}.svg"], "image/svg+xml") if images else None,
-            "csv": _embedded(table, "text/csv"),
-            "table": None if exhibit.shown is None else _cells(exhibit.shown),
-            "folded": bool(images) and exhibit.shown is not None and len(exhibit.shown) > _OPEN_ROWS,
-        }
 
 
 def render_page(
     study: Study, cohorts: list[CohortScores], comparison: Comparison, reference: str | None
 ) -> dict[str, bytes]:
     """The content of every file, by its path in the study's folder, report.html first."""
-    shelf = _Shelf({})
+    shelf = Shelf()
     by_name, chapters = {scores.name: scores for scores in cohorts}, []
+    views = [
+        View(cohort, by_name[cohort.name], comparison, reference) for cohort in study.cohorts if cohort.name in by_name
+    ]
+    claims = dict.fromkeys(
+        label for labels in zip_longest(*(view.ranked for view in views)) for label in labels if label
+    )
+    palette = dict(zip(claims, range(len(PALETTE)), strict=False))
     folders = _folder_names([cohort.name for cohort in study.cohorts])
     with styled():
-        for cohort in (cohort for cohort in study.cohorts if cohort.name in by_name):
-            view, folder = View(cohort, by_name[cohort.name], comparison, reference), folders[cohort.name]
+        for view in views:
+            cohort, folder, view.palette = view.cohort, folders[view.cohort.name], palette
+            subject = f"{cohort.name}: {about.size_of(cohort)}. Reference: {view.reference}."
             sections = {
-                heading: [shelf.put(exhibit, folder) for make in makers for exhibit in make(view)]
+                heading: [shelf.put(exhibit, folder, subject) for make in makers for exhibit in make(view)]
                 for heading, makers in ((_OF_RESULTS if view.labels else {}) | _OF_EVERY_COHORT).items()
             }
             shelf.files |= run_figures(view, "figures/runs")
@@ -84,22 +60,29 @@ def render_page(
                     "name": cohort.name,
                     "size": about.size_of(cohort),
                     "answer": comparison.answers[cohort.name],
+                    "plain": plain_words.summary_of(view, comparison.answers[cohort.name]),
+                    "flow": " ".join(cohort.flow),
                     "lacking": sum(len(model.failed) + model.missing for model in cohort.models),
                     "sections": {heading: found for heading, found in sections.items() if found},
                 }
             )
-        across = [shelf.put(exhibit) for exhibit in gene_value.learning_curves(study, cohorts, comparison)]
+        across = [
+            shelf.put(one, "", one.title) for one in gene_value.learning_curves(study, cohorts, comparison, palette)
+        ]
     across += [shelf.put(_ranks(comparison.ranks))] if len(comparison.ranks) else []
     paragraph, papers = about.methods(study)
-    html = _template().render(
+    notices = dict.fromkeys(notice for cohort in study.cohorts for notice in cohort.notices)
+    html = filled(
+        "study.html",
+        notices=[notice for notice in notices if not any(about.names_patient(notice, one) for one in study.cohorts)],
+        terms=plain_words.terms_of(study),
         chapters=chapters,
         across=across,
         methods=paragraph,
         papers=papers,
-        version=version("coxbench"),
         **about.recipe(study),
     )
-    return {"report.html": html.encode(errors="replace")} | shelf.files
+    return {"report.html": html} | shelf.files
 
 
 def _ranks(ranks: pd.DataFrame) -> Exhibit:
@@ -118,25 +101,3 @@ def _folder_names(names: list[str]) -> dict[str, str]:
             folder += f"-{len(folders) + 1}"
         folders[name] = folder
     return folders
-
-
-def _embedded(content: bytes, media_type: str) -> str:
-    return f"data:{media_type};base64,{b64encode(content).decode()}"
-
-
-def _cells(table: pd.DataFrame) -> dict[str, Any]:
-    rows = [[words.cell(value) for value in row] for row in table.to_numpy(dtype=object)]
-    numeric = [all(_NUMERIC.fullmatch(text) for text in column) for column in zip(*rows, strict=True)]
-    return {"headings": list(table.columns), "rows": rows, "numeric": numeric}
-
-
-def _template() -> jinja2.Template:
-    home = files("coxbench.report")
-    environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(lambda name: (home / name).read_text(encoding="utf-8")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("page.html")

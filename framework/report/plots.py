@@ -11,9 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from coxbench.report.style import BLUE, GREEN, INK, MARKERS, MUTED, ORANGE, PALETTE, inches, new_figure, short
+from coxbench.report.style import INK, MARKERS, MUTED, PALETTE, inches, new_figure, short
 
-KIND_COLOURS = {"clinical": ORANGE, "genomic": GREEN, "combined": BLUE}
 BETTER = {True: "{} (higher is better)", False: "{} (lower is better)", None: "{}"}
 
 
@@ -31,13 +30,13 @@ def model_rows(
     gaps = [0.5 * (0 < row < len(kinds) and kinds[row] != kinds[row - 1]) for row in range(len(names))]
     rows = np.arange(len(names)) + np.cumsum(gaps)
     pitch = 0.36 if any("\n" in name for name in names) else 0.27
-    height, left = top + bottom + max(pitch * (rows[-1] + 1.4), 0.7), min(max(map(inches, names)), 4.5) + 0.3
+    height, left = top + bottom + max(pitch * (rows[-1] + 1.4), 0.7), min(max(map(inches, names)), 3) + 0.3
     figure, axes = new_figure(panels, height=height, left=left, right=right, top=top, bottom=bottom, gap=0.3)
     for ax in axes:
         ax.set(ylim=(rows[-1] + 0.7, -0.7))
         ax.yaxis.set_visible(False)
         ax.spines["left"].set_visible(False)
-        ax.xaxis.set_major_locator(MaxNLocator(7 if panels == 1 else 3, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_locator(MaxNLocator(6 if panels == 1 else 3 if panels < 3 else 2, steps=[1, 2, 5, 10]))
         ax.grid(axis="x")
     beside = axes[0].get_yaxis_transform()
     edge = -0.1 / (axes[0].get_position().width * figure.get_figwidth())
@@ -89,21 +88,25 @@ def log_ticks(ax: Axes) -> None:
     if ax.get_xscale() == "symlog":
         ax.set(xlim=(-0.5, high), xticks=[0, *100 ** np.arange(0.5, np.log10(high) / 2)])
     else:
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high < 100 * low else LogLocator(numticks=4))
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)) if high < 30 * low else LogLocator(numticks=4))
     ax.xaxis.set_minor_locator(NullLocator())
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 
 
-def series_style(position: int) -> dict[str, Any]:
-    return {"color": PALETTE[position], "marker": MARKERS[position]}
+def series_style(position: int | None) -> dict[str, Any]:
+    return (
+        {"color": MUTED, "marker": "o"}
+        if position is None
+        else {"color": PALETTE[position], "marker": MARKERS[position]}
+    )
 
 
-def curve_figure(keyed: Sequence[str], *, square: bool = False) -> tuple[Figure, Axes]:
-    """One panel, with a key at its right for the labels that `series_style` will draw."""
-    names = [short(label, 40) for label in keyed]
-    right = 4.6 if square else min(max(map(inches, names)), 4) + 0.8
+def curve_figure(keyed: Mapping[str, int], *, square: bool = False) -> tuple[Figure, Axes]:
+    """One panel, with a key at its right for the labels that `series_style` will draw, each at its position."""
+    names = [short(label, 28) for label in keyed]
+    right = 3.0 if square else min(max(map(inches, names), default=0), 2.3) + 0.8
     figure, (ax,) = new_figure(height=3.9 if square else 3.3, top=0.15, right=right)
-    handles = [Line2D([], [], **series_style(position)) for position in range(len(names))]
+    handles = [Line2D([], [], **series_style(position)) for position in keyed.values()]
     ax.legend(handles, names, loc="upper left", bbox_to_anchor=(1.02, 1), labelspacing=0.8)
     ax.grid()
     return figure, ax

@@ -19,8 +19,9 @@ from coxbench.comparison.words import printable
 INK, MUTED, FAINT = "#1d2733", "#5b6775", "#d9dee4"
 # Okabe and Ito's colours, which stay apart under each kind of colour blindness. Markers repeat the distinction.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
-PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY)
-MARKERS = "os^Dv<"
+PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, INK, "#8c6d31")
+MARKERS = "os^Dv<>P"
+WIDTH = 7.0  # inches: a journal's page, and still legible on a phone
 FONT_SIZE = 9
 
 _SETTINGS: Any = {
@@ -49,13 +50,12 @@ _SETTINGS: Any = {
     "legend.frameon": False,
     "lines.linewidth": 1.6,
     "lines.markersize": 4.5,
-    "savefig.dpi": 150,
     "svg.fonttype": "none",
     "svg.hashsalt": "coxbench",
 }
 _FORMATS: dict[str, dict[str, Any]] = {
     "svg": {"metadata": {"Date": None}},
-    "png": {"pil_kwargs": {"compress_level": 3}},
+    "png": {"pil_kwargs": {"compress_level": 2}},
 }
 
 
@@ -69,7 +69,7 @@ def styled() -> Iterator[None]:
 def new_figure(
     panels: int = 1,
     *,
-    width: float = 9.0,
+    width: float = WIDTH,
     height: float = 3.6,
     left: float = 0.7,
     right: float = 0.2,
@@ -85,17 +85,29 @@ def new_figure(
     return figure, [figure.add_axes((start / width, bottom / height, each / width, tall)) for start in starts]
 
 
-def rendered(figure: Figure, stem: str, formats: Sequence[str] = ("svg", "png")) -> dict[str, bytes]:
+def stamp(figure: Figure, text: str) -> None:
+    """Adds a line below everything, so that a figure still says what it is of once it has left the page."""
+    width, height = figure.get_size_inches()
+    line = short(text, int(width * 15))
+    taller = height + 0.1 + 0.14 * len(line.splitlines())
+    for ax in figure.axes:
+        left, bottom, wide, tall = ax.get_position().bounds
+        ax.set_position((left, 1 - (1 - bottom) * height / taller, wide, tall * height / taller))
+    figure.set_size_inches(width, taller)
+    figure.text(0.005, 0.05 / taller, line, color=MUTED, fontsize=7.5, va="bottom")
+
+
+def rendered(figure: Figure, stem: str, formats: Sequence[str] = ("svg", "png"), dpi: int = 300) -> dict[str, bytes]:
     """The content of `stem.svg` and `stem.png`, by name."""
     files = {}
     with styled():
         for kind in formats:
-            figure.savefig(content := io.BytesIO(), format=kind, **_FORMATS[kind])
+            figure.savefig(content := io.BytesIO(), format=kind, dpi=dpi, **_FORMATS[kind])
             files[f"{stem}.{kind}"] = content.getvalue()
     return files
 
 
-def short(text: object, width: int = 44) -> str:
+def short(text: object, width: int = 32) -> str:
     """A user's name on at most two lines. Its end is kept, since settings that differ stand there."""
     lines = textwrap.wrap(printable(text), width)
     if len(lines) > 2:

@@ -1,5 +1,6 @@
 """What the parts of the page are made from, and what each of them hands back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,9 +9,10 @@ from matplotlib.figure import Figure
 
 from coxbench.comparison.cohort_scores import CohortScores
 from coxbench.comparison.compare import Comparison
+from coxbench.data.units import spoken
 from coxbench.metrics import Metric, Prediction, declared, metric_of
 from coxbench.metrics.horizons import main_horizon
-from coxbench.report.style import PALETTE
+from coxbench.report.style import MUTED, PALETTE
 from coxbench.study.store.records import FitRecord
 from coxbench.study.store.results import CohortResults
 
@@ -47,6 +49,7 @@ class View:
         ordered = sorted(cohort.models, key=lambda model: KINDS.index(model.covariates))
         self.models = {model.label: model for model in ordered if model.label in scores.ranking}
         self.labels = list(self.models)
+        self.palette: dict[str, int] = {}  # the page fills it in, since a model keeps its colour across cohorts
 
     def fits(self, label: str) -> list[FitRecord]:
         return [fit for fit in self.models[label].fits.values() if fit.ok]
@@ -56,13 +59,25 @@ class View:
         """By label, in the order of `fits`."""
         return {label: [self.cohort.prediction(fit) for fit in self.fits(label)] for label in self.labels}
 
-    def featured(self, among: list[str]) -> list[str]:
-        """As many as colours tell apart: the reference and its baseline, then the best. Controls stay grey."""
+    @cached_property
+    def ranked(self) -> list[str]:
+        """In their claim to a colour: the reference and its baseline, then the best. Controls stay grey."""
         baseline = self.reference and self.scores.models.at[self.reference, "baseline"]
-        ranking = [label for label in self.scores.ranking.index if label in among]
-        plain = [label for label in ranking if not self.models[label].ablations]
-        ranked = dict.fromkeys([self.reference, baseline, *(plain or ranking)])
-        return [str(label) for label in ranked if label in among][: len(PALETTE)]
+        plain = [label for label in self.scores.ranking.index if not self.models[label].ablations]
+        return [str(label) for label in dict.fromkeys([self.reference, baseline, *plain]) if label in self.models]
+
+    def featured(self, among: list[str]) -> dict[str, int]:
+        """Those of these that have a colour, each with its place in the palette."""
+        return {label: place for label, place in self.palette.items() if label in among}
+
+    def colours(self, labels: Iterable[str]) -> list[str]:
+        return [PALETTE[self.palette[label]] if label in self.palette else MUTED for label in labels]
+
+    def heading(self, column: str) -> str:
+        """A column of scores, for readers: `AUC(t) at 5 years`."""
+        name = self.columns[column]
+        title, times = self.traits(column).title or name, {own: time for time, own in self.horizons(name).items()}
+        return f"{title} at {self.when(times[column])}" if column in times else title + column.removeprefix(name)
 
     @cached_property
     def columns(self) -> dict[str, str]:
@@ -87,4 +102,4 @@ class View:
         return main_horizon(times)
 
     def when(self, time: float) -> str:
-        return f"{time:g} {self.cohort.time_unit}" if self.cohort.time_unit else f"time {time:g}"
+        return "time " * (not self.cohort.time_unit) + spoken(time, self.cohort.time_unit)

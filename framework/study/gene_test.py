@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 
 import pandas as pd
 
+from coxbench.data.cohort import Cohort
 from coxbench.errors import Declined
 from coxbench.evidence.added_value import added_value
 from coxbench.evidence.findings import AddedValue
@@ -47,3 +49,18 @@ def attach_tests(plans: Sequence[Plan], stored: Sequence[CohortRecord], force: b
             known.append(record)
         if record.added_value:
             plan.add_curved_baselines(AddedValue.from_dict(record.added_value).curved)
+            _test_given_scores(plan)
+
+
+def _test_given_scores(plan: Plan) -> None:
+    """A signature is judged by its own score, and not by what the cohort's other genes know."""
+    cohort = plan.cohort
+    for model in (model for model in plan.models if model.covariates != "clinical"):
+        estimator = plan.estimators[model.key]
+        if (score := estimator.given_score(cohort)) is not None:
+            clinical = [name for name in cohort.clinical if name not in estimator.scores]
+            alone = Cohort(
+                cohort.X[clinical].assign(**{"given score": score}), cohort.y, clinical, schema=cohort.schema
+            )
+            with suppress(Declined):
+                model.score_p = added_value(alone, ties=plan.record.design["ties"]).p

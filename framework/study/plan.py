@@ -15,6 +15,7 @@ import numpy as np
 from coxbench import registry
 from coxbench.cox.risk_sets import TIES
 from coxbench.data.cohort import Cohort
+from coxbench.data.notes import public_notes
 from coxbench.data.outcome import studies_of
 from coxbench.data.provenance import Source
 from coxbench.errors import CoxbenchError
@@ -87,6 +88,7 @@ class Plan:
             method=model.method,
             covariates=model.covariates,
             settings=model.settings,
+            parameters=_parameters(model),
             baseline_id=model.baseline.id if model.baseline else None,
             splits=self.splits,
             whole=model.whole,
@@ -221,13 +223,20 @@ def make_plan(cohort: Cohort, protocol: Protocol, *others: Protocol) -> Plan:
         blocks={name: len(columns) for name, columns in cohort.schema.chosen_blocks().items() if cohort.blocks},
         formula=cohort.formula or "",
         time_unit=cohort.time_unit,
-        notes=list(cohort.notes),
+        notes=list(map(str, cohort.notes)),
+        flow=public_notes(cohort.notes),
         horizons=sorted({time for scorer in scorers for time in scorer.horizons}),
         metrics=describe({name: options for scorer in scorers for name, options in scorer.options.items()}, code=False),
         primary=protocol.primary or "",
         draw=digest(design.rows(cohort, 0)[1].tolist())[:8],
     )
     return Plan(cohort, design, splits, Scoring(scorers, cohort.y), record, source, protocol.added_value)
+
+
+def _parameters(model: PlannedModel) -> dict[str, Any]:
+    plain = (str, bool, int, float)
+    given = {name: value for name, value in model.estimator.get_params().items() if isinstance(value, plain)}
+    return {name: value for name, value in given.items() if "__" not in name} | model.settings
 
 
 def _shared_code() -> list[Any]:

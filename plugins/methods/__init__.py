@@ -13,8 +13,8 @@ _METHODS = {
     "spcr": ("spcr:SupervisedPCR", "Principal components regression on the genes with the best adjusted score tests."),
     "pls": ("pls:PLS", "Cox regression on the gene components that covary most with the clinical model's residuals."),
     "spls": ("spls:SupervisedPLS", "Partial least squares on the genes with the best adjusted score tests."),
-    "ridge": ("ridge:Ridge", "Shrinks all gene weights: maximises l − (penalty/2)‖β‖²."),
-    "lasso": ("lasso:Lasso", "Selects and shrinks genes: minimises −l/n + penalty·‖β‖₁."),
+    "ridge": ("ridge:Ridge", "Uses all genes, and shrinks their weights towards 0."),
+    "lasso": ("lasso:Lasso", "Picks a few genes, and shrinks their weights."),
     "spca": (
         "spca:SupervisedPCA",
         "Cox regression on the leading components of the genes whose moderated score passes a threshold.",
@@ -36,7 +36,7 @@ _METHODS = {
     "signature": ("signature:Signature", "Cox regression on the covariates and one given score."),
     "bayes_ridge": (
         "bayes_ridge:BayesRidge",
-        "Averages linear Cox models by their marginal likelihood, and shrinks the clinical effects too.",
+        "Uses all genes, averages over how far to shrink them, and shrinks the clinical effects too.",
     ),
 }
 

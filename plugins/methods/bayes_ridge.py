@@ -39,7 +39,7 @@ _UNCHECKED = Citation(
 
 @parameters
 class BayesRidge(Method):
-    """Averages linear Cox models by their marginal likelihood, and shrinks the clinical effects too.
+    """Uses all genes, averages over how far to shrink them, and shrinks the clinical effects too.
 
     It has nothing to tune. `members_` lists the models and their probabilities.
     `cv` and `random_state` matter only behind the pathway step.
@@ -60,6 +60,11 @@ class BayesRidge(Method):
         """Once the sources have been read."""
         is_read = isinstance(self.borrow, tuple) and all(isinstance(loan, Loan) for loan in self.borrow)
         return self.borrow if is_read else None
+
+    @property
+    def lenders(self) -> dict[str, Any]:
+        found = [(name, known) for loan in self._loans or () for name, known in loan.patients.items()]
+        return {name + f" #{place}" * (name in dict(found[:place])): known for place, (name, known) in enumerate(found)}
 
     def bound_to(self, cohort: Cohort) -> Self:
         if self.borrow is None or self._loans is not None:

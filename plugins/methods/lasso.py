@@ -23,7 +23,9 @@ from coxbench.extend import (
 
 @parameters
 class Lasso(PathMethod):
-    """Selects and shrinks genes: minimises −l/n + penalty·‖β‖₁.
+    """Picks a few genes, and shrinks their weights.
+
+    It minimises −l/n + penalty·‖β‖₁.
 
     penalty: on the scaled genes; tuned over 50 values, down to 0.05 of the largest, and "no genes" (inf) when None.
     stop_early: stop tuning once the cross-validated likelihood has clearly turned.

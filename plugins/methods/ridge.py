@@ -22,7 +22,9 @@ from coxbench.extend import (
 
 @parameters
 class Ridge(PathMethod):
-    """Shrinks all gene weights: maximises l − (penalty/2)‖β‖².
+    """Uses all genes, and shrinks their weights towards 0.
+
+    It maximises l − (penalty/2)‖β‖².
 
     penalty: on the scaled genes; tuned over 30 values and "no genes" (inf) when None.
     """

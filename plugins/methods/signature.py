@@ -6,7 +6,18 @@ import numpy as np
 import pandas as pd
 
 from coxbench import Cohort, CoxbenchError, Schema
-from coxbench.extend import Learned, Linear, Method, Training, Weights, match_weights, parameters, read_weights
+from coxbench.extend import (
+    Floats,
+    Learned,
+    Linear,
+    Method,
+    Training,
+    Traits,
+    Weights,
+    match_weights,
+    parameters,
+    read_weights,
+)
 
 
 @parameters
@@ -21,6 +32,8 @@ class Signature(Method):
     weights: Weights | None = None
     column: str | None = None
     per_sd: bool = False
+
+    traits = Traits(takes_genes_as_given=True)
 
     @property
     def scores(self) -> tuple[str, ...]:
@@ -46,8 +59,17 @@ class Signature(Method):
         return pd.Index(self.scores)
 
     def match(self, schema: Schema) -> str:
+        if not (weights := self._weights()):
+            return super().match(schema)
+        pooled = " A pool's genes are standardised, so they act as per_sd=true." * ("standardised" in schema.reading)
+        return f"The signature. {match_weights(weights, schema).summary}{pooled}"
+
+    def given_score(self, cohort: Cohort) -> Floats:
         weights = self._weights()
-        return f"The signature. {match_weights(weights, schema).summary}" if weights else super().match(schema)
+        by_column = match_weights(weights, cohort.schema).by_column if weights else pd.Series(1.0, self.scores)
+        genes = cohort.X[by_column.index].astype(float)
+        scales = genes.std(ddof=0).clip(lower=1e-12) if self.per_sd else 1
+        return ((genes - genes.mean()).fillna(0) @ (by_column / scales).fillna(0)).to_numpy()
 
     def learn(self, training: Training) -> Learned:
         direction, complexity = np.ones(1), {}

@@ -67,4 +67,4 @@ AUC = Metric(
     roc=roc_curves,
     method=_HEAGERTY,
 )
-AUC_IPCW = Metric(auc_ipcw, higher_is_better=True, handles=("competing",), display="curve", title="AUC(t)")
+AUC_IPCW = Metric(auc_ipcw, higher_is_better=True, handles=("competing",), display="curve", title="Weighted AUC(t)")

@@ -48,7 +48,7 @@ def _errors(prediction: Prediction, horizons: Floats) -> Floats:
     return weighted_mean(errors, patients)
 
 
-BRIER = Metric(brier, higher_is_better=False, handles=("competing",))
+BRIER = Metric(brier, higher_is_better=False, title="Brier, over time", handles=("competing",))
 BRIER_AT = Metric(
     brier_at, higher_is_better=False, handles=("competing",), display="curve", title="Brier", states_gain=True
 )

@@ -84,5 +84,7 @@ def _count_pairs(
     return counts
 
 
-CINDEX = Metric(cindex, higher_is_better=True, handles=("entry", "competing"), title="C-index", states_gain=True)
-UNO_C = Metric(uno_c, higher_is_better=True, handles=("competing",), display="table")
+CINDEX = Metric(
+    cindex, higher_is_better=True, handles=("entry", "competing"), title="C-index", states_gain=True, counts_pairs=True
+)
+UNO_C = Metric(uno_c, higher_is_better=True, handles=("competing",), display="table", title="Uno's C")

@@ -30,5 +30,5 @@ def explained(prediction: Prediction, *, ties: str = "breslow") -> float:
 
 
 CAUSE_SPECIFIC = ("entry", "competing")  # the partial likelihood is that of the event's own hazard
-DEVIANCE = Metric(deviance, higher_is_better=False, handles=CAUSE_SPECIFIC)
-EXPLAINED = Metric(explained, higher_is_better=True, handles=CAUSE_SPECIFIC, display="table")
+DEVIANCE = Metric(deviance, higher_is_better=False, title="Deviance", handles=CAUSE_SPECIFIC)
+EXPLAINED = Metric(explained, higher_is_better=True, handles=CAUSE_SPECIFIC, display="table", title="Explained")

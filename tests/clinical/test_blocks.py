@@ -82,6 +82,20 @@ def test_tables_in_any_layout_with_their_own_transforms_and_absent_assays():
         cohort_of(expression, clinical, blocks)
 
 
+def test_a_matrix_of_ones_and_blanks_is_one_of_calls():
+    expression, clinical, blocks = tables()
+    sparse = {"mutation": blocks["mutation"].replace(0, np.nan)}
+    expected = cohort_of(expression, clinical, {"mutation": blocks["mutation"]})
+    pd.testing.assert_frame_equal(cohort_of(expression, clinical, sparse).X, expected.X)
+
+
+def test_a_block_with_other_ids_is_refused_in_prediction():
+    expression, clinical, blocks = tables()
+    model = coxbench.fit_model(cohort_of(expression, clinical, blocks), "ridge", folds=0).model
+    with pytest.raises(CoxbenchError, match="In the mutation table"):
+        model.read(expression, clinical, blocks=blocks | {"mutation": blocks["mutation"].rename(index="x{}y".format)})
+
+
 def test_an_outcome_in_a_block_is_refused():
     expression, clinical, blocks = tables()
     with pytest.raises(CoxbenchError, match=r"mutation table.*reproduces the event"):

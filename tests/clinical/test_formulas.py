@@ -109,6 +109,23 @@ def test_a_bad_formula_is_named(formula, message, trial):
         trial(formula)
 
 
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ("I(nodes %in% c(1, 2))", "I(nodes < 3)"),
+        ("I(!(age > 50))", "I(age <= 50)"),
+        ("as.numeric(age > 50)", "I(age > 50)"),
+    ],
+)
+def test_r_spellings_give_the_same_model(theirs, ours, trial):
+    np.testing.assert_allclose(fitted(trial(theirs)).model.coef, fitted(trial(ours)).model.coef)
+
+
+def test_knots_outside_the_data_are_refused(trial):
+    with pytest.raises(CoxbenchError, match="No knot"):
+        fitted(trial("ns(age, knots=c(15000, 20000))"))
+
+
 def test_a_saved_formula_is_not_run(trial, tmp_path):
     cohort, path = trial("log(age)"), tmp_path / "model.json"
     coxbench.save_model((model := fitted(cohort).model), path)

@@ -25,11 +25,11 @@ def risk(cohort, method="signature", **settings):
 def test_it_is_the_cox_model_with_the_score_as_a_covariate(cohort):
     X = cohort.X.assign(score=cohort.X[list(WEIGHTS)] @ pd.Series(WEIGHTS))
     expected = risk(among := replace(cohort, X=X, clinical=["age", "grade", "score"]), "clinical")
-    np.testing.assert_allclose(risk(cohort, weights=WEIGHTS, clip=0), expected, atol=1e-8)
+    np.testing.assert_allclose(risk(cohort, weights=WEIGHTS), expected, atol=1e-8)
     np.testing.assert_allclose(risk(replace(cohort, X=X, scores=["score"]), column="score"), expected, atol=1e-8)
     np.testing.assert_allclose(risk(among, column="score"), expected, atol=1e-8)
     per_sd = pd.Series(WEIGHTS) * cohort.X[list(WEIGHTS)].std()
-    np.testing.assert_allclose(risk(cohort, weights=per_sd, per_sd=True, clip=0), expected, atol=1e-8)
+    np.testing.assert_allclose(risk(cohort, weights=per_sd, per_sd=True), expected, atol=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -40,11 +40,27 @@ def test_it_is_the_cox_model_with_the_score_as_a_covariate(cohort):
         "Table S2\n\nEntrez ID;Coefficient;p\n7157;0,5;0,01\n4609;0,25;0,2\n1956;-0,125;0,3\n",
         "w,name\n0.5,ENSG00000141510.17\n0.25,ENSG00000136997\n-0.125,ERBB1\n",
         f"Symbol,HR\nTP53,{np.exp(0.5)}\nMYC,{np.exp(0.25)}\nEGFR,{np.exp(-0.125)}\n",
+        f"Gene,Hazard ratio (HR)\nTP53,{np.exp(0.5)}\nMYC,{np.exp(0.25)}\nEGFR,{np.exp(-0.125)}\n",
+        f",x,exp.coef.\n1,TP53,{np.exp(0.5)}\n2,MYC,{np.exp(0.25)}\n3,EGFR,{np.exp(-0.125)}\n",
+        ",s1\nTP53,0.5\nMYC,0.25\ng5,.\nEGFR,-0.125\n",
     ],
 )
 def test_files_as_people_save_them(text, cohort, tmp_path):
     (path := tmp_path / "weights.csv").write_text(text)
     np.testing.assert_allclose(risk(cohort, weights=path), risk(cohort, weights=WEIGHTS), atol=1e-9)
+
+
+def test_p_values_are_not_taken_for_weights(cohort, tmp_path):
+    (path := tmp_path / "weights.csv").write_text("gene,p\nTP53,0.001\nMYC,0.02\nEGFR,0.04\n")
+    with pytest.raises(CoxbenchError, match="headed `weight`"):
+        risk(cohort, weights=path)
+
+
+def test_a_signature_is_tested_by_its_own_score(cohort, tmp_path):
+    useless = coxbench.make_method("signature", weights={"g20": 1, "g21": -1})
+    coxbench.run_study(cohort, useless, splits=2, workers=0, output=tmp_path, tracking=False, report=False)
+    assert coxbench.added_value(cohort).p < 0.01
+    assert "was found in the signature" in coxbench.compare(tmp_path).answers["simulated"].headline
 
 
 def test_probes_share_their_genes_weight(simulate):

@@ -99,3 +99,15 @@ def test_bad_sources_are_named(study):
         coxbench.run_study(
             cohort, coxbench.PathwayModel(coxbench.make_method("bayes_ridge", borrow=[other])), workers=0
         )
+
+
+def test_a_saved_model_knows_the_patients_that_it_borrowed_from(study, tmp_path):
+    source = study(1)
+    fit = coxbench.fit_model(study(0), coxbench.make_method("bayes_ridge", borrow=[source]), folds=0)
+    coxbench.save_model(fit.model, tmp_path / "model.json")
+    model = coxbench.load_model(tmp_path / "model.json")
+    with pytest.raises(CoxbenchError, match="study1, which the model borrowed from"):
+        coxbench.validate_model(model, source, rescale=True, resamples=0)
+    with pytest.raises(CoxbenchError, match="patients of this cohort, in study1"):
+        coxbench.make_method("bayes_ridge", borrow=model, schema=source.schema).fit(source.X, source.y)
+    assert not coxbench.validate_model(model, study(2), rescale=True, resamples=0).left_out

@@ -159,3 +159,54 @@ def test_a_model_for_another_platform(study, tmp_path, monkeypatch, capsys):
     for genes in ("list.txt", replace(theirs, X=theirs.X[["age", *theirs.genes[::2]]])):
         assert list(coxbench.load_dataset("files", **options, genes=genes).genes) == list(ours.genes[::2])
     assert 0 < len(coxbench.load_dataset("gse1992", genes="list.txt").genes) <= 155
+
+
+@pytest.mark.parametrize("same_ids", [True, False])
+def test_shared_patients_are_found_with_few_genes(same_ids, study):
+    everyone = study(0, 200)
+    everyone = replace(everyone, X=everyone.X[["age", *everyone.genes[:12]]])
+    first, second = everyone.subset(slice(120)), everyone.subset(slice(90, None), name="later")
+    second = second if same_ids else replace(second, X=second.X.rename(index="other{}".format))
+    assert len(Cohort.concat([first, second]).y) == 200
+    strangers = study(1)
+    assert len(Cohort.concat([first, replace(strangers, X=strangers.X[first.X.columns])]).y) == 240
+
+
+def staged(cohort, levels, **roles):
+    return Cohort(
+        cohort.X.assign(stage=np.resize(levels, len(cohort.y))),
+        cohort.y,
+        ["age", "stage"],
+        name=cohort.name,
+        time_unit="years",
+        **roles,
+    )
+
+
+def test_a_level_is_one_level_in_any_spelling(study):
+    pool = Cohort.concat([staged(study(0), ["I", "II", "IIIA"]), staged(study(1), ["i", "Stage 2", "3a"])])
+    assert pool.X["stage"].value_counts().to_dict() == {"I": 80, "II": 80, "IIIA": 80}
+
+
+def test_a_formula_holds_for_all_studies_or_is_refused(study):
+    first, second = staged(study(0), ["a", "b"], formula="log(age) + stage"), staged(study(1), ["a", "b"])
+    assert Cohort.concat([first, second]).formula == "log(age) + stage"
+    with pytest.raises(CoxbenchError, match="different formulas"):
+        Cohort.concat([first, replace(second, formula="age * stage")])
+
+
+def test_a_pools_impute_keeps_the_patients_with_gaps(study, tmp_path):
+    entries = []
+    for cohort in (study(0), study(1)):
+        table = cohort.X.assign(years=cohort.y["time"], dead=cohort.y["event"]).rename_axis("id")
+        table.loc[:"P009", "age"] = np.nan
+        table.to_csv(path := tmp_path / f"{cohort.name}.csv")
+        entries.append({"expression": path, "genes": list(cohort.genes), "time": "years", "event": "dead"})
+    assert len(coxbench.load_dataset("pooled", cohorts=entries, formula="log(age)", impute=True).y) == 240
+
+
+def test_late_entry_pools_with_a_time_of_zero(study):
+    first, second = study(0), study(1)
+    late = coxbench.make_outcome(first.y["event"], first.y["time"], entry=first.y["time"] / 4)
+    early = coxbench.make_outcome(second.y["event"], np.append(0, second.y["time"][1:]))
+    assert len(Cohort.concat([replace(first, y=late), replace(second, y=early)]).y) == 240

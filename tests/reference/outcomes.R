@@ -37,7 +37,32 @@ incidence <- lapply(list(plain = Surv(time, factor(cause)) ~ ., late = Surv(entr
 outcome <- glmnet::stratifySurv(Surv(data$entry, data$time, data$cause == 1), data$site)
 lasso <- glmnet::glmnet(x, outcome, "cox", lambda = c(0.2, 0.1, 0.04), standardize = FALSE, cox.ties = "breslow",
                         control = list(thresh = 1e-20, epsnr = 1e-14, mxitnr = 1000))
+
+# What a model's page shows, for made-up predictions of the event by time 7.5.
+data$group <- cut(data$x1, c(-Inf, -0.4, 0.4, Inf))
+data$chance <- plogis(0.8 * data$x1 - 0.3 * data$x3 - 0.5)
+observed <- function(rows) summary(survfit(Surv(time, factor(cause)) ~ 1, rows), 7.5, extend = TRUE)
+score <- function(chance) log(-log(1 - chance))
+knots <- quantile(score(data$chance), c(0.1, 0.5, 0.9))
+curve <- ~ splines::ns(score(chance), knots = knots[2], Boundary.knots = knots[-2])
+grid <- data.frame(chance = seq(quantile(data$chance, 0.01), quantile(data$chance, 0.99), length.out = 40))
+smooth <- function(left) summary(survfit(coxph(update(curve, left), data, id = id, ties = "breslow", eps = 1e-11), grid), 7.5)
+groups <- coxph(Surv(time, cause == 1) ~ group + strata(site), data, ties = "efron", eps = 1e-11)
+appraisal <- list(
+  ratios = unname(summary(groups)$conf.int[, -2]),
+  log_rank = survdiff(Surv(time, cause == 1) ~ group + strata(site), data)$chisq,
+  calibration = 1 - as.numeric(smooth(Surv(time, cause == 1) ~ .)$surv),
+  competing_calibration = smooth(Surv(time, factor(cause)) ~ .)$pstate[1, , 2],
+  observed = with(summary(survfit(Surv(time, cause == 1) ~ 1, data), 7.5), c(1 - surv, std.err)),
+  net_benefit = sapply(c(0.2, 0.4, 0.6), function(threshold) {
+    risk <- observed(data[data$chance > threshold, ])$pstate[, 2]
+    mean(data$chance > threshold) * (risk - (1 - risk) * threshold / (1 - threshold))
+  }),
+  follow_up = unname(quantile(survfit(Surv(time + 0.5 * (cause == 0), cause == 0) ~ 1, data), 0.5)$quantile) - 0.5
+)
+data[c("group", "chance")] <- NULL
+
 jsonlite::write_json(
-  list(data = as.list(data), times = times, late = late, incidence = incidence, lasso = as.numeric(lasso$beta[, 3])),
+  list(data = as.list(data), times = times, late = late, incidence = incidence, appraisal = appraisal, lasso = as.numeric(lasso$beta[, 3])),
   "outcomes.json", digits = 11, auto_unbox = TRUE
 )

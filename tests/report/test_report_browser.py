@@ -84,7 +84,8 @@ def test_the_report_opens_alone_and_offline(study, page, tmp_path):
     assert [url for url in requests if not url.startswith("data:")] == [copy.as_uri()]
 
     answer, card = coxbench.compare(study.output).answers[COHORT], page.locator(".answer").inner_text()
-    assert all(part in card for part in (COHORT, answer.headline, *answer.sentences))
+    assert all(part in card for part in (COHORT, "Yes. The genes", "Of 100 pairs", f"Use {answer.use}"))
+    assert all(part in page.locator(".figures").inner_text() for part in (answer.headline, *answer.sentences))
     assert page.locator("script, i").count() == 0
     assert "spread ↑" in page.locator("[id$=-metrics]").inner_text()
     assert "Nadeau" in page.locator("#methods").inner_text()
@@ -93,7 +94,7 @@ def test_the_report_opens_alone_and_offline(study, page, tmp_path):
     expected = "gain deviance differences metrics time auc roc calibration complexity gene-stability"
     assert drawn == [f"i-trial-i-co-{name}" for name in expected.split()]
     addresses = page.eval_on_selector_all("img, a[download]", "all => all.map(each => each.src || each.href)")
-    embedded = "".join(base64.b64decode(address.partition(",")[2]).decode() for address in addresses)
+    embedded = "".join(base64.b64decode(one.partition(",")[2]).decode("latin-1") for one in addresses)
     assert "&lt;script&gt;alert($a$)" in embedded
     assert not [patient for patient in study.ids if patient in embedded + page.content()]
 

@@ -53,7 +53,7 @@ def test_failures_are_listed_without_quoting_patients(simulate, tmp_path):
     page = Report(coxbench.open_study(tmp_path)).write()[0].read_text()
     assert "No model has a result" in page
     assert "out of licence" in page
-    assert page.count("see the reason column") == 2
+    assert page.count("the reason column of results.csv") == 2
     assert "P0007" not in page + (tmp_path / "figures" / "simulated" / "failures.csv").read_text()
 
 

@@ -11,11 +11,13 @@ from coxbench.cli.config import compose
 from coxbench.cli.model_files import dataset_of, path_of, protect_inputs, show, with_interval, write_tables
 from coxbench.data.cohort import load_dataset
 from coxbench.errors import CoxbenchError, some
-from coxbench.final.figures import draw_hazard_curves
 from coxbench.final.fitting import FinalFit, fit_model
 from coxbench.final.inspection import CLINICAL, FINAL, GENE_SCORE, PREVALIDATED
+from coxbench.final.page.model_page import BEGINNING, model_report
+from coxbench.final.page.pictures import hazard_curves
 from coxbench.final.serving import log_model
 from coxbench.final.storage import beside, check_model_path, save_model
+from coxbench.report.style import rendered
 from coxbench.writing import check_replaceable, write_files
 
 log = logging.getLogger("coxbench")
@@ -44,6 +46,7 @@ def main(arguments: list[str]) -> int:
     pictures = [beside(path, f"hazard_curves.{kind}") for kind in ("svg", "png")]
     for picture in pictures if not paths["hazard_curves"].exists() else ():  # ours come with that table
         check_replaceable(picture, "(?!)", "model")
+    check_replaceable(page := beside(path, "report.html"), BEGINNING, "model")
     path.parent.mkdir(parents=True, exist_ok=True)  # a bad folder should fail before the fit
     check_parameters([config])
     request, *others = requests_of(config)
@@ -56,10 +59,12 @@ def main(arguments: list[str]) -> int:
     write_tables({file: getattr(fit, table) for table, file in paths.items()})
     write_tables(dict.fromkeys(pictures))
     if fit.hazard_curves is not None:
-        write_files(path.parent, draw_hazard_curves(fit.hazard_curves, pictures[0].stem))
+        write_files(path.parent, rendered(hazard_curves(fit.hazard_curves), pictures[0].stem))
+    model_report(fit, page)
     _summarise(fit)
     written = [file.name for file in [*paths.values(), *pictures] if file.exists()]
     print(f"\nSaved {path}, and beside it {some(written, 9)}.")
+    print(f"Report: {page}")
     print(f"To share the model, send {path.name} alone: {beside(path, 'fingerprint.json').name} holds patients' data.")
     if config["tracking"]["enabled"]:
         uri = _logged(fit, path_of(config, "output"))

@@ -55,7 +55,8 @@ def main(arguments: list[str]) -> int:
             while server.poll() is None and not _is_taken(port):
                 time.sleep(0.2)
             if server.poll() is None:
-                print(f"Open http://{HOST}:{port}/{page}\nCtrl-C stops the server.", flush=True)
+                print(f"Open http://{HOST}:{port}/{page}")
+                print("If the metric columns are ever gone, open that link again. Ctrl-C stops the server.", flush=True)
             server.wait()
         except KeyboardInterrupt:
             _stop(server.pid)

@@ -15,8 +15,11 @@ import pandas as pd
 from coxbench.cli.config import compose
 from coxbench.cli.model_files import dataset_of, path_of, show, switches, with_interval, write_tables
 from coxbench.data.cohort import Cohort, load_dataset
-from coxbench.final.figures import draw_validation
+from coxbench.data.units import spoken
+from coxbench.final.appraisal import Appraisal
 from coxbench.final.final_model import FinalModel
+from coxbench.final.page.model_page import model_report
+from coxbench.final.page.pictures import draw_validation
 from coxbench.final.storage import load_model
 from coxbench.final.validation import Validation, validate_model
 from coxbench.writing import write_files
@@ -38,20 +41,32 @@ def main(arguments: list[str]) -> int:
         **switches(config, "rescale", "impute_absent", "check_scale"),
     )
     folder = _new_folder(path_of(config, "output") / "validation", f"{path.stem}-on-{cohort.name}")
-    record = {
+    record: dict[str, Any] = {
         "command": shlex.join(["coxbench", "validate", *arguments]),
         "version": version("coxbench"),
         "settings": config,
         "model": {"path": str(path.resolve()), "sha256": hashlib.sha256(path.read_bytes()).hexdigest()},
         "cohort": {"name": cohort.name, "digest": cohort.digest(), "notes": cohort.notes},
         "warnings": validation.warnings,
+        "appraisal": validation.appraisal.to_dict(),
     }
     write_files(folder, {"validation.json": json.dumps(record, indent=2).encode()})
     write_tables({folder / f"{table}.csv": getattr(validation, table) for table in _TABLES})
     write_files(folder, draw_validation(validation, "survival"))
+    model_report(model, folder / "report.html", _appraisals(folder.parent, record["model"]["sha256"]))
     _summarise(validation)
-    print(f"\nThe tables and survival.png are in {folder}.")
+    print(f"\nreport.html, the tables and survival.png are in {folder}.")
     return 0
+
+
+def _appraisals(parent: Path, model: str) -> list[Appraisal]:
+    """The latest validation of this very model in each cohort."""
+    found = {}
+    for file in sorted(parent.glob("*/validation.json"), key=lambda file: file.stat().st_mtime_ns):
+        with suppress(OSError, ValueError, LookupError, TypeError):  # not one of ours, or of version 0.1.0
+            if (record := json.loads(file.read_bytes()))["model"]["sha256"] == model:
+                found[record["cohort"]["name"], record["cohort"]["digest"]] = Appraisal.from_dict(record["appraisal"])
+    return list(found.values())
 
 
 def _new_folder(parent: Path, name: str) -> Path:
@@ -86,7 +101,7 @@ def _summarise(validation: Validation) -> None:
         print(f"  No {', '.join(undefined.index)}: {reason}")
     groups = validation.calibration
     table = groups[["horizon", "group", "patients", "events", "predicted"]].assign(
-        horizon=[f"{horizon:g} {origin.time_unit or ''}" for horizon in groups["horizon"]],
+        horizon=[spoken(horizon, origin.time_unit) for horizon in groups["horizon"]],
         observed=with_interval(groups, "observed"),
     )
     show(f"{validation.kind.capitalize()} by risk group, with 95% intervals", table)

@@ -1,23 +1,42 @@
 """A published number for each gene, such as a signature's weight, and which of a cohort's columns each belongs to."""
 
+import logging
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from coxbench.data.gene_sets.gene_ids import gene_keys
+from coxbench.data.read.patient_ids import is_row_numbers
 from coxbench.data.schema import Schema, single_genes
-from coxbench.data.text.cells import column_numbers, is_missing, is_missing_number, is_number, name_key, texts
+from coxbench.data.text.cells import (
+    as_number,
+    column_numbers,
+    is_missing,
+    is_number,
+    texts,
+)
 from coxbench.data.text.tables import read_table
 from coxbench.errors import CoxbenchError, some
 
+log = logging.getLogger("coxbench")
+
 Weights: TypeAlias = Mapping[Any, float] | pd.Series | str | os.PathLike[str]
 
-_WEIGHT = re.compile(r"(cox|lasso)?(weight|coef|coeff|coefficient|beta|estimate|loghr|lnhr)s?")
-_RATIO = re.compile(r"hr|hazardratio|exp\(coef\)")
+# Headings, in order of preference, without their spaces and signs.
+_RATIO = re.compile(r"(adj|adjusted|a|cox|uni\w*|multi\w*)?(hr|hazardratios?(hr)?|exp(coef|beta|b))")
+_KINDS = (
+    re.compile(r"weights?"),
+    re.compile(
+        r"(cox|lasso|regression|gene)?(weight|coeff?|coefficient|beta|estimate|l(n|og2?)(hr|hazardratio)|s[01])s?"
+    ),
+    _RATIO,
+    re.compile(r"(cox)?[zt]?(score|value|statistic)?"),
+)
 _GENE = re.compile(r"(gene|hugo|hgnc)?symbol|(entrez|ensembl)(gene)?(id)?|gene(s|id|name)?|probe(set)?(id)?|id|name")
 
 
@@ -41,22 +60,32 @@ def _from_file(path: str) -> tuple[list[str], Any]:
     headings = texts(table.columns)
     if len(headings) == 2 and is_number(headings[1]):  # it has no header
         table = pd.DataFrame([headings, *table.to_numpy()], columns=(headings := ["gene", "weight"]))
-    keys = list(map(name_key, headings))
-    numeric = [
-        place
-        for place, key in enumerate(keys)
-        if not _GENE.fullmatch(key) and (place or not all(map(str.isdigit, texts(table.iloc[:, 0]))))
-        if all(is_number(cell) or is_missing_number(cell) for cell in texts(table.iloc[:, place]))
-    ]
-    named = [place for pattern in (_WEIGHT, _RATIO) for place, key in enumerate(keys) if pattern.fullmatch(key)]
-    if not named and len(numeric) != 1:
-        raise CoxbenchError(f"{path} needs a column of genes and one headed `weight`. It has {some(headings, 8)}.")
-    numbers = column_numbers(table.iloc[:, place := (named + numeric)[0]], decimal)
-    others = sorted((other for other in range(len(keys)) if other != place), key=lambda i: not _GENE.fullmatch(keys[i]))
-    rows = zip(*(texts(table.iloc[:, other]) for other in others), strict=True)
+    columns = [texts(table.iloc[:, place]) for place in range(len(headings))]
+    keys = [re.sub(r"[\W_]", "", heading).casefold() for heading in headings]
+    place = _weight_column(keys, columns)
+    others = [other for other in range(len(keys)) if other != place and not is_row_numbers(columns[other])]
+    if place is None or not others:
+        raise CoxbenchError(
+            f"{path} has the columns {some(headings, 8)}. It needs one of genes, and one headed `weight` "
+            "(log hazard ratios or scores, positive if riskier) or `HR`."
+        )
+    numbers = column_numbers(table.iloc[:, place].replace(".", "0"), decimal)  # as glmnet prints a zero
+    is_ratio = bool(_RATIO.fullmatch(keys[place]))
+    log.info("%s: the weights are %sits column %r.", Path(path).name, "the logs of " * is_ratio, headings[place])
+    others.sort(key=lambda other: (not _GENE.fullmatch(keys[other]), all(map(is_number, columns[other]))))
+    rows = zip(*(columns[other] for other in others), strict=True)
     with np.errstate(all="ignore"):
-        numbers = np.log(numbers) if _RATIO.fullmatch(keys[place]) else numbers
+        numbers = np.log(numbers) if is_ratio else numbers
     return [next((cell for cell in row if not is_missing(cell)), "") for row in rows], numbers
+
+
+def _weight_column(keys: list[str], columns: list[list[str]]) -> int | None:
+    """By its heading, or else the only one with negative numbers, which no p-value, id or ratio has."""
+    for kind in _KINDS:
+        if named := [place for place, key in enumerate(keys) if key and kind.fullmatch(key)]:
+            return named[0] if len(named) == 1 else None
+    signed = [place for place, cells in enumerate(columns) if any(as_number(cell) < 0 for cell in cells)]
+    return signed[0] if len(signed) == 1 else None
 
 
 class MatchedWeights(NamedTuple):

@@ -1,7 +1,7 @@
 """Which columns of different cohorts measure the same gene."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,11 @@ from coxbench.data.text.tables import read_table
 from coxbench.errors import CoxbenchError, some
 
 _PLACEHOLDER = re.compile(r"gene_\d+")  # SurvSet numbers the features that it has no names for
+
+
+def placeholder_note(names: Iterable[object]) -> str:
+    is_numbered = any(_PLACEHOLDER.fullmatch(str(name)) for name in names)
+    return " Names such as gene_12 are placeholders: the source does not say which genes these are." * is_numbered
 
 
 def genes_of(schema: Schema) -> pd.Series:

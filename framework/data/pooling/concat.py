@@ -1,5 +1,6 @@
 """Makes one cohort of several studies, with the genes and covariates that they all have."""
 
+import re
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Any, Protocol
@@ -8,7 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from coxbench.data.formula import Formula
 from coxbench.data.gene_sets.gene_ids import symbol_of
+from coxbench.data.notes import flow_note, prefixed
 from coxbench.data.outcome import Outcome, groups_of, in_unit, make_outcome, special_fields
 from coxbench.data.pooling.common_genes import by_key, common_keys
 from coxbench.data.pooling.shared_patients import Tumours, shared_patients
@@ -26,6 +29,7 @@ class CohortParts(Protocol):
     y: Outcome
     schema: Schema
     time_unit: str | None
+    notes: list[str]
 
 
 def patients_in_both(first: CohortParts, second: CohortParts) -> NDArray[np.intp]:
@@ -54,7 +58,7 @@ def pooled_fields(cohorts: Sequence[CohortParts]) -> dict[str, Any]:
     """The arguments of `Cohort`."""
     given = [cohort.name for cohort in cohorts]
     names = [name + f" {given[: place + 1].count(name)}" * (given.count(name) > 1) for place, name in enumerate(given)]
-    notes: list[str] = []
+    notes = [prefixed(f"{name}: ", note) for name, cohort in zip(names, cohorts, strict=True) for note in cohort.notes]
     unit, kept = _time_unit(cohorts, notes), _first_appearances(cohorts, names, notes)
     genes, covariates = _genes(cohorts, names, notes), _covariates(cohorts, names, notes)
     studies = np.repeat(names, [len(cohort.y) for cohort in cohorts])
@@ -75,6 +79,8 @@ def pooled_fields(cohorts: Sequence[CohortParts]) -> dict[str, Any]:
         name: np.concatenate([own[name] if name in (own.dtype.names or ()) else np.zeros(len(own)) for own in outcomes])
         for name in {"event", "time"}.union(*special)
     }
+    if "entry" in columns:  # a study without late entry can have a time of 0, which must follow its entry
+        columns["time"] = np.maximum(columns["time"], 1e-9)
     y = make_outcome(
         **{name: pd.Series(column, ids) for name, column in columns.items()},  # so that errors name the patients
         stratum=labels("stratum", lambda cohort: [""] * len(cohort.y)),
@@ -82,7 +88,6 @@ def pooled_fields(cohorts: Sequence[CohortParts]) -> dict[str, Any]:
         study=studies,
     )[kept]
     genes = standardised_by_study(genes.set_axis(ids)[kept], y["study"], np.ones(len(y), bool))
-    formulas = {cohort.schema.formula for cohort in cohorts}
     return {
         "X": pd.concat([covariates.set_axis(ids)[kept], genes], axis=1),
         "y": y,
@@ -92,7 +97,7 @@ def pooled_fields(cohorts: Sequence[CohortParts]) -> dict[str, Any]:
         "schema": Schema(
             {},
             genes.columns,
-            formula=formulas.pop() if len(formulas) == 1 else None,
+            formula=_formula(cohorts, covariates, notes),
             gene_map=next(
                 (one.schema.gene_map for one in cohorts if genes.columns[0] in (one.schema.gene_map or ())), None
             ),
@@ -119,7 +124,7 @@ def _first_appearances(cohorts: Sequence[CohortParts], names: list[str], notes: 
             kept[second][pairs[:, 1]] = False
             same = (f"{cohorts[second].X.index[b]} = {cohorts[first].X.index[a]}" for a, b in pairs)
             shared = f"{names[second]} shares {len(pairs):,} of its patients with {names[first]}"
-            notes.append(f"{shared}, where alone they count: {some(same, 3)}.")
+            notes.append(flow_note(f"{shared}, where alone they count", same, 3))
             if not cohorts[second].y["event"][kept[second]].any():
                 raise CoxbenchError(f"{notes[-1]} That leaves it no event, so take it out of the pool.")
     return np.concatenate(kept)
@@ -131,14 +136,21 @@ def _genes(cohorts: Sequence[CohortParts], names: list[str], notes: list[str]) -
         examples = "; ".join(
             f"{name} has {some(one.schema.expression, 2)}" for name, one in zip(names, cohorts, strict=True)
         )
-        raise CoxbenchError(" ".join([f"No gene is in every study: {examples}. Give probes a gene_map.", *notes]))
+        raise CoxbenchError(
+            " ".join(
+                [
+                    f"No gene is in every study: {examples}. Give probes a gene_map.",
+                    *(note for note in notes if " shares " in note),
+                ]
+            )
+        )
     tables = [by_key(cohort.X, own) for cohort, own in zip(cohorts, keys, strict=True)]
     genes = pd.concat(tables, ignore_index=True)
     if (keys[0] != keys[0].index).any():
         spellings = dict(zip(keys[0], keys[0].index, strict=True))
         genes.columns = [symbol_of(key, spellings[key]) for key in genes.columns]
     sizes = ", ".join(f"{name} has {len(one.schema.expression):,}" for name, one in zip(names, cohorts, strict=True))
-    notes.append(f"Kept the {genes.shape[1]:,} genes that every study measures ({sizes}).")
+    notes.append(flow_note(f"Kept the {genes.shape[1]:,} genes that every study measures ({sizes})"))
     notes.append("Each study has its own baseline hazard, and its genes are standardised within it.")
     if others := {name for cohort in cohorts for name in (*cohort.schema.blocks, *cohort.schema.scores)}:
         notes.append(f"Left out {some(sorted(others))}, since only expression is pooled.")
@@ -152,15 +164,39 @@ def _covariates(cohorts: Sequence[CohortParts], names: list[str], notes: list[st
         columns = [own[key] for own in owned if key in own]
         lacking = [name for name, own in zip(names, owned, strict=True) if key not in own]
         if reason := f"{some(lacking)} lacks it" * bool(lacking) or _mismatch(columns):
-            notes.append(f"Left out the covariate {columns[0].name}: {reason}.")
+            notes.append(flow_note(f"Left out the covariate {columns[0].name}: {reason}"))
         elif columns[0].dtype.kind == "f":
             kept[columns[0].name] = np.concatenate(columns)
         else:
-            levels = {plain(str(level)): str(level) for column in columns[::-1] for level in column.cat.categories}
-            order = dict.fromkeys(levels[plain(str(level))] for column in columns for level in column.cat.categories)
-            cells = [None if pd.isna(cell) else levels[plain(str(cell))] for column in columns for cell in column]
-            kept[columns[0].name] = pd.Categorical(cells, list(order))
+            own = [{level: _level_key(level, key) for level in column.cat.categories} for column in columns]
+            levels = {meaning: str(level) for spellings in own[::-1] for level, meaning in spellings.items()}
+            spelt = {level: levels[meaning] for spellings in own for level, meaning in spellings.items()}
+            cells = [spelt.get(cell) for column in columns for cell in column]
+            kept[columns[0].name] = pd.Categorical(cells, list(dict.fromkeys(spelt.values())))
+            if lone := [levels[one] for one in levels if sum(one in spellings.values() for spellings in own) == 1]:
+                notes.append(flow_note(f"Of {columns[0].name}, only one study has {some(lone)}: check the spelling"))
     return pd.DataFrame(kept, pd.RangeIndex(sum(len(cohort.y) for cohort in cohorts)))
+
+
+def _level_key(level: Any, covariate: str) -> str:
+    """The same for `Stage IIIA`, `iiia` and `3a`."""
+    key = plain(str(level))
+    key = re.sub(rf"^({re.escape(covariate)}|stage|grade|g(?=\d))[\s_:]*(?=\w)", "", key)
+    return re.sub(r"^(iv|i{1,3})(?=[abc]?\d?$)", lambda roman: str(["i", "ii", "iii", "iv"].index(roman[0]) + 1), key)
+
+
+def _formula(cohorts: Sequence[CohortParts], covariates: pd.DataFrame, notes: list[str]) -> Formula | None:
+    formulas = {frozenset(formula.terms): formula for one in cohorts if (formula := one.schema.formula)}
+    if len(formulas) > 1:
+        raise CoxbenchError(
+            f"The studies have different formulas ({some(formula.text for formula in formulas.values())}). "
+            "Give one for all, in dataset.formula."
+        )
+    formula = next(iter(formulas.values()), None)
+    if formula and (lacking := [name for name in formula.columns if name not in covariates]):
+        reasons = [note for note in notes if note.startswith("Left out the covariate")]
+        raise CoxbenchError(" ".join([f"The formula needs {some(lacking)}, which cannot be pooled.", *reasons]))
+    return formula
 
 
 def _mismatch(columns: list[pd.Series]) -> str:
@@ -172,7 +208,9 @@ def _mismatch(columns: list[pd.Series]) -> str:
         return f"its medians ({some(f'{size:.3g}' for size in sizes)}) suggest different units" * bool(
             max(sizes) > _UNLIKE * min(sizes) > 0
         )
-    levels = [{plain(str(level)) for level in column.dropna().unique()} for column in columns]
+    levels = [
+        {_level_key(level, name_key(str(column.name))) for level in column.dropna().unique()} for column in columns
+    ]
     for ours, theirs in combinations((own for own in levels if len(own) > 1), 2):
         if ours.isdisjoint(theirs):
             return f"its levels are spelt differently ({some(sorted(ours), 3)} against {some(sorted(theirs), 3)})"

@@ -2,6 +2,7 @@
 
 A tumour measured twice resembles itself far more than any other does, once the patterns that all tumours share are
 evened out. Where genes cannot be matched, a patient is known by outcome, and by whom in the cohort it resembles.
+Where they are few, pairs of one id or of the nearest expression count if too many have one outcome for chance.
 """
 
 from typing import NamedTuple
@@ -9,7 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtri
+from scipy.spatial.distance import cdist
+from scipy.special import bdtrc, ndtri
+
+from coxbench.data.read.patient_ids import loose
 
 Floats = NDArray[np.float64]
 
@@ -34,9 +38,23 @@ def shared_patients(first: Tumours, second: Tumours) -> NDArray[np.intp]:
     found = np.zeros(agree.shape, bool)
     if first.common.shape[1] >= _FEWEST_GENES:
         found = _by_genes(_ranks(first.common), _ranks(second.common), agree)
+    elif first.common.shape[1]:
+        distances = cdist(_ranks(first.common), _ranks(second.common))
+        found = _beyond_chance(
+            (distances == distances.min(axis=0)) & (distances == distances.min(axis=1)[:, None]), agree
+        )
+    ids = [np.array([loose(str(id)) for id in one.genes.index]) for one in (first, second)]
+    found |= _beyond_chance(ids[0][:, None] == ids[1], agree) & ~found.any(axis=0) & ~found.any(axis=1, keepdims=True)
     if min(first.genes.shape + second.genes.shape) >= _FEWEST_GENES and agree.any():
         found |= _by_neighbours(first, second, agree) & ~found.any(axis=0) & ~found.any(axis=1, keepdims=True)
     return np.argwhere(found)
+
+
+def _beyond_chance(pairs: NDArray[np.bool_], agree: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Two cohorts that number their patients alike have many pairs, and a few of those agree by chance."""
+    limit = _BY_CHANCE / 10 if pairs.sum() > _MANY else 0.02
+    is_rare = bdtrc((pairs & agree).sum() - 1, pairs.sum(), min(2 * agree.mean(), 1)) < limit
+    return pairs & agree & is_rare
 
 
 def _same_outcome(first: Tumours, second: Tumours) -> NDArray[np.bool_]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from coxbench.data.checks import leaks, strays
+from coxbench.data.notes import flow_note
 from coxbench.data.outcome import make_outcome
 from coxbench.data.read.blocks import patients_of, read_blocks
 from coxbench.data.read.covariates import read_covariates, read_labels, read_scores, read_test_rows, refuse_coded_labels
@@ -203,7 +204,7 @@ def _complete(lacking: pd.DataFrame, notes: list[str], *tables: pd.DataFrame) ->
         raise CoxbenchError(f"No patient is complete: of {len(lacking):,}, {reasons or 'none has an id'}.")
     if not left_out.any():
         return list(tables)
-    notes.append(f"Left out {left_out.sum():,} incomplete patients ({reasons}): {some(lacking.index[left_out])}.")
+    notes.append(flow_note(f"Left out {left_out.sum():,} incomplete patients ({reasons})", lacking.index[left_out]))
     return [table[~left_out] for table in tables]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from coxbench.data.checks import leaks, strays
+from coxbench.data.notes import flow_note
 from coxbench.data.outcome import Outcome
 from coxbench.data.read.expression import read_values, with_labels
 from coxbench.data.read.join import join
@@ -16,6 +17,8 @@ from coxbench.data.read.transform import recipe_of, transformed
 from coxbench.data.schema import Recipe
 from coxbench.data.text.tables import Table
 from coxbench.errors import CoxbenchError, some
+
+_FEW = 5
 
 
 def read_blocks(
@@ -29,7 +32,7 @@ def read_blocks(
     """Each block as patients × features, named as in `mutation:TP53`, and how it was read.
 
     A patient without the assay has a row of NaN. `y` is given for a cohort to train on.
-    `known` has a model's features, for patients to score, of whom none need have the assay.
+    `known` has a model's features, for patients to score, of whom none need have the assay if they are few.
     """
     blocks, recipes = {}, {}
     for name in names:
@@ -37,9 +40,8 @@ def read_blocks(
             raise CoxbenchError(f"The model needs a table of {name}. Give it as 'dataset.blocks={{{name}:FILE}}'.")
         own: list[str] = []
         try:
-            if known and set(map(loose, patients_of(choices.blocks[name], name, known)["id"])).isdisjoint(
-                map(loose, ids)
-            ):
+            listed = patients_of(choices.blocks[name], name, known)["id"] if known and len(ids) <= _FEW else None
+            if listed is not None and set(map(loose, listed)).isdisjoint(map(loose, ids)):
                 features = [feature.removeprefix(f"{name}:") for feature in known if feature.startswith(f"{name}:")]
                 block = pd.DataFrame(np.nan, ids, features)
             else:
@@ -50,10 +52,10 @@ def read_blocks(
         blocks[name] = block.add_prefix(f"{name}:")
         notes += [f"In the {name} table: {note}" for note in own]
         if (absent := np.isnan(block.to_numpy()).all(axis=1)).any():
-            notes.append(
-                f"{absent.sum():,} of {len(ids):,} patients have no {name} assay, so it leaves their risk as it is: "
-                f"{some(ids[absent], 10)}."
+            lacking = (
+                f"{absent.sum():,} of {len(ids):,} patients have no {name} assay, so it leaves their risk as it is"
             )
+            notes.append(flow_note(lacking, ids[absent], 10))
     return blocks, recipes
 
 
@@ -76,6 +78,10 @@ def _read(
     if y is not None:
         values = strays.without_named_outcomes(values, (), notes)
     values = read_values(values, choices, decimal, notes)
+    cells = values.to_numpy()
+    if (gaps := np.isnan(cells)).mean() > 0.5 and (cells[~gaps] == 1).all() and not gaps.all():
+        values = values.fillna(0)
+        notes.append("It holds only 1s and blanks, so a blank is read as 0.")
     values = values[~np.isnan(values.to_numpy()).all(axis=1)]
     if not values.size and y is not None:
         raise CoxbenchError("It has no values for these patients.")

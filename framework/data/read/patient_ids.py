@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from coxbench.data.notes import flow_note
 from coxbench.data.text.cells import is_missing, is_number, name_key, texts
-from coxbench.errors import some
 
 _PATIENT = r"(bcr)?(patient|case|subject|participant|donor|pat|pt)(submitter)?"
 _IDENTIFIER = r"(id|identifier|barcode|name|no|number|code)"
@@ -73,13 +73,15 @@ def one_tumour_each(ids: Sequence[str], table: str, notes: list[str]) -> dict[in
         kept.update({row: patient for sample, row in samples if sample == min(samples)[0]})
     if tumours or normal:
         notes.append(
-            f"TCGA barcodes in the {table} table: dropped {normal:,} normal or control samples and "
-            f"{len(ids) - len(kept) - normal:,} further tumour samples, keeping each patient's lowest sample "
-            "type, then first barcode."
+            flow_note(
+                f"TCGA barcodes in the {table} table: dropped {normal:,} normal or control samples and "
+                f"{len(ids) - len(kept) - normal:,} further tumour samples, keeping each patient's lowest sample "
+                "type, then first barcode"
+            )
         )
     named = {row: kept[row] for row in sorted(kept) if not is_missing(kept[row])}
     if len(named) < len(kept):
-        notes.append(f"{len(kept) - len(named):,} left out of the {table} table for having no id.")
+        notes.append(flow_note(f"{len(kept) - len(named):,} left out of the {table} table for having no id"))
     return named
 
 
@@ -109,5 +111,5 @@ def match_ids(samples: Sequence[str], patients: Sequence[str], column: str, note
         ("left out with no expression", [id for id in dict.fromkeys(patients) if id not in matched]),
     ):
         if ids:
-            notes.append(f"{len(ids):,} {count_of}: {some(ids)}.")
+            notes.append(flow_note(f"{len(ids):,} {count_of}", ids))
     return matches

@@ -10,8 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coxbench.data.checks.missing_codes import is_declared
+from coxbench.data.notes import flow_note
 from coxbench.data.read.options import listed
-from coxbench.data.text.cells import as_number, column_numbers, find_column, is_missing, is_number, texts
+from coxbench.data.read.patient_ids import ID_COLUMN
+from coxbench.data.text.cells import as_number, column_numbers, find_column, is_missing, is_number, name_key, texts
 from coxbench.errors import CoxbenchError, suggest
 
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
@@ -28,7 +30,9 @@ def rows_where(table: pd.DataFrame, where: Any, decimal: str | None, notes: list
     conditions = " and ".join(f"{name} is {' or '.join(listed(values))}" for name, values in where.items())
     if not kept.any():
         raise CoxbenchError(f"No patient is left where {conditions}. Change dataset.where.")
-    notes.append(f"Left out {(~kept).sum():,} patients, to keep those whose {conditions}.")
+    names_patients = any(ID_COLUMN.fullmatch(name_key(str(name))) for name in where)
+    conditions = "ids were listed" if names_patients else conditions
+    notes.append(flow_note(f"Left out {(~kept).sum():,} patients, to keep those whose {conditions}"))
     return kept
 
 

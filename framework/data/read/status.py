@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coxbench.data.checks.missing_codes import coded_value, equals_any, is_usual_code
+from coxbench.data.notes import flow_note
 from coxbench.data.read.options import Choices, listed
 from coxbench.data.text.cells import as_number, is_missing_number, is_number, name_key, plain, texts
 from coxbench.errors import CoxbenchError, some
@@ -62,8 +63,10 @@ def read_events(column: pd.Series, choices: Choices, notes: list[str]) -> NDArra
         notes.append(f"A competing event is {some(competing)}, so probabilities are cumulative incidences.")
     elif others:
         notes.append(
-            f"With {some(others)} censored, probabilities are those of a world in which it never happens, and "
-            "overstate the risk. If it rules the event out, name it in dataset.competing_value."
+            flow_note(
+                f"With {some(others)} censored, probabilities are those of a world in which it never happens, and "
+                "overstate the risk. If it rules the event out, name it in dataset.competing_value"
+            )
         )
     return np.array([meanings.get(text, np.nan) for text in spellings], dtype=float)
 

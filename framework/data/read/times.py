@@ -23,7 +23,8 @@ def read_times(
     if len(columns) == 1:
         times, unit = _durations(columns[0], unit, decimal)
         refuse_missing_codes(times, cell_namer(columns[0]), choices, str(columns[0].name))
-    elif len(columns) == 2 and (pair := _death_and_contact(columns, events)):
+    elif len(columns) == 2 and not choices.date_format and all(map(_holds_numbers, columns)):
+        pair = _death_and_contact(columns, events)
         (death, unit), (contact, other) = (_durations(column, unit, decimal) for column in pair)
         if unit != other:
             raise CoxbenchError(f"{pair[0].name!r} and {pair[1].name!r} do not state the same unit of time.")
@@ -67,15 +68,25 @@ def _holds_dates(column: pd.Series) -> bool:
     return column.dtype.kind != "m" and 2 * sum(is_date) > len(cells)
 
 
-def _death_and_contact(columns: list[pd.Series], events: NDArray[np.float64]) -> list[pd.Series] | None:
-    """Two columns of numbers, if one is empty for the censored patients, with that one first."""
-    cells = [np.array(texts(column)) for column in columns]
-    if not all(is_number(text) or is_missing_number(text) for column in cells for text in column[:50]):
-        return None
-    first, second = (sum(map(is_number, column[events == 0])) for column in cells)
-    if min(first, second) * 10 >= max(first, second):
-        return None
-    return columns if first < second else columns[::-1]
+def _holds_numbers(column: pd.Series) -> bool:
+    cells = [re.sub(r"(?<=\d) ?[a-zA-Z]+$", "", cell) for cell in texts(column) if not is_missing_number(cell)][:50]
+    return 2 * sum(map(is_number, cells)) >= len(cells) and not _holds_dates(column)
+
+
+def _death_and_contact(columns: list[pd.Series], events: NDArray[np.float64]) -> list[pd.Series]:
+    """Two columns of numbers, with the one first that is mostly empty for the censored patients."""
+    filled = [np.array([not is_missing_number(text) for text in texts(column)]) for column in columns]
+    first, second = (own[events == 0].sum() for own in filled)
+    if not all(own.any() for own in filled):
+        return [columns[int(filled[1].any())]] * 2
+    if first == second == 0:  # nobody is censored
+        first, second = (-own.sum() for own in filled)
+    elif min(first, second) * 2 > max(first, second):
+        raise CoxbenchError(
+            f"{columns[0].name!r} and {columns[1].name!r} both hold numbers for the censored patients. Name the end of "
+            "follow-up in dataset.time, and any late entry in dataset.entry."
+        )
+    return columns if first <= second else columns[::-1]
 
 
 def _durations(column: pd.Series, unit: str | None, decimal: str | None) -> tuple[NDArray[np.float64], str | None]:

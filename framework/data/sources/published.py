@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from coxbench.data.cohort import Cohort
+from coxbench.data.notes import flow_note
 from coxbench.data.outcome import make_outcome
 from coxbench.data.read.options import listed
 from coxbench.errors import CoxbenchError, suggest
@@ -31,10 +32,10 @@ def published_cohort(
         clinical = clinical[chosen]
     lacking = (clinical[[]] if impute is True else clinical).assign(outcome=time + event).isna()
     keep = ~lacking.any(axis=1)
-    notes = []
+    notes: list[str] = []
     if not keep.all():
         counts = ", ".join(f"{column}: {count:,}" for column, count in lacking.sum().items() if count)
-        notes.append(f"Left out {(~keep).sum():,} of {len(keep):,} patients for missing values ({counts}).")
+        notes.append(flow_note(f"Left out {(~keep).sum():,} of {len(keep):,} patients for missing values ({counts})"))
     clinical = clinical[keep]
     for column in clinical.select_dtypes("category"):
         clinical[column] = clinical[column].cat.remove_unused_categories()

@@ -1,7 +1,7 @@
 """Recognises a model's training patients in another cohort, by their expression or by their event times."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from coxbench.cox.algebra import Floats
 from coxbench.data.outcome import Outcome
+from coxbench.data.units import time_factor
 from coxbench.final.checks.scale import mean_and_deviation, values_of, z_scores
 
 _MOST_GENES, _FEWEST_GENES = 256, 5
@@ -108,16 +109,23 @@ class Fingerprint:
     """Patients' data, though without their ids: it stays out of the model's file.
 
     tied: the share of training events whose time is another's too, and so how often a time matches by chance.
+    lenders: those of the sources that the model borrowed from, by name; None for one that has none.
     """
 
     expression: Profiles | Bands
     event_times: Floats
     tied: float
+    lenders: dict[str, "Fingerprint | None"] = field(default_factory=dict)
 
     @classmethod
     def learn(cls, genes: pd.DataFrame, used: list[str], y: Outcome) -> "Fingerprint":
         times, counts = np.unique(y["time"][y["event"]], return_counts=True)
         return cls(Profiles.learn(genes, used), times, float(counts[counts > 1].sum() / counts.sum()))
+
+    def in_unit(self, ours: str | None, theirs: str | None) -> "Fingerprint":
+        factor = time_factor(ours, theirs) if ours and theirs else 1.0
+        lenders = {name: own and own.in_unit(ours, theirs) for name, own in self.lenders.items()}
+        return replace(self, event_times=self.event_times * factor, lenders=lenders)
 
     def shared_event_times(self, y: Outcome) -> int:
         """How many distinct event times are the training cohort's, or 0 if chance explains them."""

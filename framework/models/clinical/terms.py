@@ -11,6 +11,7 @@ import pandas as pd
 from coxbench.cox.algebra import Floats
 from coxbench.cox.splines import curve_terms, knots_of, power_terms
 from coxbench.data.formula import Formula, Term, Value, Variable, columns_of
+from coxbench.errors import CoxbenchError
 
 _POWERS = ("bs", "poly")
 
@@ -49,6 +50,11 @@ def with_knots(variable: Variable, covariates: Mapping[Any, Value], ids: pd.Inde
     if not variable.curve:
         return variable
     values, kind, knots = np.asarray(variable.value(covariates, ids)), variable.curve, np.array(variable.knots)
+    if len(knots) and not ((values.min() < knots) & (knots < values.max())).any():
+        raise CoxbenchError(
+            f"No knot of {variable.label} lies between its least and greatest value, {values.min():.4g} and "
+            f"{values.max():.4g}. Give knots in its unit."
+        )
     if kind == "rcs":
         knots = knots if len(knots) else knots_of(values, variable.df + 1)
     elif not len(knots):

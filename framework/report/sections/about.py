@@ -10,14 +10,14 @@ import pandas as pd
 
 from coxbench.citations import Citation
 from coxbench.comparison.words import counted
-from coxbench.data.outcome import competing_of, groups_of, studies_of
+from coxbench.data.outcome import competing_of, follow_up, groups_of, studies_of
 from coxbench.errors import some
-from coxbench.metrics import declared, kaplan_meier
+from coxbench.metrics import declared
 from coxbench.report.view import Exhibit, View
 from coxbench.study.store.results import CohortResults, Study
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
-_WITHHELD = "It may quote patients' data: see the reason column of results.csv."
+_WITHHELD = "It may quote patients' data: see the terminal, or the reason column of results.csv."
 _PROTOCOL = Citation(
     "Each cohort was divided into training and test sets, and all its models had the same splits",
     "Bøvelstad HM, Nygård S, Borgan Ø (2009). Survival prediction from clinico-genomic models - "
@@ -59,15 +59,13 @@ def size_of(cohort: CohortResults) -> str:
 
 
 def summary(view: View) -> Iterator[Exhibit]:
-    cohort, censoring = view.cohort, kaplan_meier(view.cohort.y, of_censoring=True)
-    followed = censoring.times[censoring.values <= 0.5]
+    cohort = view.cohort
     covariates = [f"{name} ({some(levels, 8)})" if levels else name for name, levels in cohort.clinical.items()]
     separated = sum(fit.separation for model in cohort.models for fit in model.fits.values())
     facts = {
         "Size": size_of(cohort),
-        "Median follow-up": f"{followed[0]:.2g} {cohort.time_unit or ''} (reverse Kaplan-Meier)"
-        if len(followed)
-        else "",
+        "Follow-up": follow_up(cohort.y, cohort.time_unit),
+        "Who was left out": " ".join(cohort.flow),
         "Clinical covariates": ", ".join(covariates) or "none",
         "Late entry": counted(int(np.count_nonzero(cohort.outcome.get("entry", ()))), "patient")
         * ("entry" in cohort.outcome),
@@ -108,7 +106,7 @@ def failures(view: View) -> Iterator[Exhibit]:
         splits = defaultdict(list)
         for fit in model.failed:
             state = "declined" if fit.declined else "failed"
-            splits[state, _shareable(fit.reason, view.cohort)].append(fit.split if fit.split >= 0 else "whole cohort")
+            splits[state, shareable(fit.reason, view.cohort)].append(fit.split if fit.split >= 0 else "whole cohort")
         rows += [(model.label, state, len(found), some(found, 10), reason) for (state, reason), found in splits.items()]
         if model.missing:
             rows.append((model.label, "not run", model.missing, "", "The run ended before it reached them."))
@@ -120,10 +118,15 @@ def failures(view: View) -> Iterator[Exhibit]:
         yield Exhibit("failures", "Failed splits", caption, data, shown=data)
 
 
-def _shareable(reason: str, cohort: CohortResults) -> str:
+def shareable(reason: str, cohort: CohortResults) -> str:
     """An error can name a patient or print a row of values."""
     quotes_data = len(_NUMBER.findall(reason)) > 3 or any(patient in reason for patient in cohort.ids)
     return _WITHHELD if quotes_data else reason
+
+
+def names_patient(text: str, cohort: CohortResults) -> bool:
+    """Ids such as `1` are in any sentence with a count, so only longer ones are looked for."""
+    return any(len(patient) > 2 and patient in text for patient in cohort.ids)
 
 
 def methods(study: Study) -> tuple[str, list[str]]:

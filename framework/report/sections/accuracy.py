@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from coxbench.comparison import words
-from coxbench.report.plots import BETTER, KIND_COLOURS, box_table, boxes, key_above, log_ticks, model_rows
-from coxbench.report.style import GREEN, INK, PURPLE, inches, new_figure, short
+from coxbench.report.plots import BETTER, box_table, boxes, key_above, log_ticks, model_rows
+from coxbench.report.style import INK, MUTED, short
 from coxbench.report.view import Exhibit, View
 from coxbench.study import PLAIN_COX
 
@@ -19,9 +19,9 @@ def deviance(view: View) -> Iterator[Exhibit]:
     kinds = [model.covariates for model in view.models.values()]
     figure, (ax,), rows = model_rows(view.labels, kinds=kinds, top=0.4)
     key = {"no model": ax.axvline(0, color=INK, linewidth=0.9)}
-    boxes(ax, rows, table.to_numpy().T, [KIND_COLOURS[kind] for kind in kinds])
+    boxes(ax, rows, table.to_numpy().T, view.colours(table))
     if clinical := view.scores.find(PLAIN_COX):
-        key["clinical median"] = ax.axvline(medians[clinical], color=PURPLE, linestyle="--", linewidth=1.2)
+        key["clinical median"] = ax.axvline(medians[clinical], color=MUTED, linestyle="--", linewidth=1.2)
     genomic = {
         (model.method, repr(model.settings)): medians[label]
         for label, model in view.models.items()
@@ -34,7 +34,7 @@ def deviance(view: View) -> Iterator[Exhibit]:
     }
     if stars:
         (key["median with genes alone"],) = ax.plot(
-            list(stars.values()), list(stars), "*", color=GREEN, markersize=10, mec="white", mew=0.5, zorder=4
+            list(stars.values()), list(stars), "*", color=INK, markersize=10, mec="white", mew=0.5, zorder=4
         )
     key_above(figure, key)
     ax.set_xlabel(BETTER[False].format("Test deviance"))
@@ -50,8 +50,8 @@ def differences(view: View) -> Iterator[Exhibit]:
     kinds = [view.models[label].covariates for label in labels]
     figure, (ax,), rows = model_rows(labels, kinds=kinds)
     ax.axvline(0, color=INK, linewidth=0.9)
-    boxes(ax, rows, table.to_numpy().T, [KIND_COLOURS[kind] for kind in kinds])
-    ax.set_xlabel("Difference in test deviance (below 0 is better than the reference)")
+    boxes(ax, rows, table.to_numpy().T, view.colours(table))
+    ax.set_xlabel("Test deviance less the reference's (below 0 is better)")
     caption = (
         f"Each model minus the reference, {view.reference}, split by split, which takes out the luck of the split. "
         "The intervals allow for overlapping splits, but not for the number of models."
@@ -66,19 +66,24 @@ def metrics(view: View) -> Iterator[Exhibit]:
     listed = [column for column in view.columns if over_time.get(column, view.horizon) == view.horizon]
     higher = {column: view.traits(column).higher_is_better for column in listed}
     arrows = {True: " ↑", False: " ↓", None: ""}
-    shown = medians[listed].rename(columns=lambda column: column + arrows[higher[column]])
+    shown = medians[listed].rename(columns=lambda column: view.heading(column) + arrows[higher[column]])
     plotted = [column for column in listed if column != "deviance" and view.traits(column).display == "headline"]
     plotted = plotted[-_PANELS:]
     figure, kinds = None, [model.covariates for model in view.models.values()]
     if plotted:
         figure, axes, rows = model_rows(view.labels, len(plotted), kinds=kinds, bottom=0.8)
         for ax, column in zip(axes, plotted, strict=True):
-            boxes(ax, rows, view.scores[column][view.labels].to_numpy().T, [KIND_COLOURS[kind] for kind in kinds])
-            ax.set_xlabel(BETTER[higher[column]].format(short(column, 20)).replace(" (", "\n("))
-    caption = "Medians over the splits. An arrow points the way that is better."
+            boxes(ax, rows, view.scores[column][view.labels].to_numpy().T, view.colours(view.labels))
+            ax.set_xlabel(BETTER[higher[column]].format(short(view.heading(column), 16)).replace(" (", "\n("))
+    caption = "Medians over the splits, which differ a little from the answer's means. An arrow points the better way."
     caption = " ".join([caption, *dict.fromkeys(filter(None, (view.traits(column).note for column in listed)))])
     yield Exhibit(
-        "metrics", "All metrics", caption, medians.reset_index(), figure, shown.rename_axis("Model").reset_index()
+        "metrics",
+        "All metrics, as medians",
+        caption,
+        medians.reset_index(),
+        figure,
+        shown.rename_axis("Model").reset_index(),
     )
 
 
@@ -87,20 +92,11 @@ def cost(view: View) -> Iterator[Exhibit]:
         return
     data = pd.DataFrame({"deviance": view.scores.ranking, "seconds": view.scores["seconds"].mean()})
     data = data.loc[view.scores.ranking.index]
-    key = [f"{number}. {short(label, 58)}" for number, label in enumerate(data.index, 1)]
-    lines = sum(entry.count("\n") + 1 for entry in key)
-    right = min(max(map(inches, key)), 4.6) + 0.45
-    figure, (ax,) = new_figure(height=max(3.3, 0.19 * lines + 0.4), top=0.15, right=right)
-    seconds = data["seconds"].clip(lower=1e-4)
-    colours = [KIND_COLOURS[view.models[label].covariates] + "55" for label in data.index]
-    ax.scatter(seconds, data["deviance"], c=colours, s=190, linewidths=0)
-    for number, point in enumerate(zip(seconds, data["deviance"], strict=True), 1):
-        ax.text(*point, str(number), ha="center", va="center_baseline", fontsize=8)
-    ax.margins(0.08)
-    ax.set_xscale("log")
-    log_ticks(ax)
-    ax.grid()
-    ax.set(xlabel="Mean seconds for one tuned fit (lower is better)", ylabel=BETTER[False].format("Median deviance"))
-    ax.text(1.04, 1, "\n".join(key), transform=ax.transAxes, va="top", linespacing=1.35)
+    figure, axes, rows = model_rows(list(data.index), 2, bottom=0.7)
+    for ax, values in zip(axes, (data["deviance"], data["seconds"].clip(lower=1e-4)), strict=True):
+        ax.scatter(values, rows, c=view.colours(data.index), s=36, zorder=3)
+    axes[0].set_xlabel(BETTER[False].format("Median deviance").replace(" (", "\n("))
+    axes[1].set(xscale="log", xlabel="Mean seconds for a fit")
+    log_ticks(axes[1])
     caption = "The models of one split share some work, so each takes longer when it is run alone."
     yield Exhibit("time", "Accuracy against time taken", caption, data.rename_axis("label").reset_index(), figure)

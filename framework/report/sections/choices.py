@@ -2,19 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from coxbench.report.plots import KIND_COLOURS, boxes, log_ticks, model_rows, series_style
+from coxbench.data.pooling.common_genes import placeholder_note
+from coxbench.report.plots import boxes, log_ticks, model_rows, series_style
 from coxbench.report.style import FAINT, inches, short
 from coxbench.report.view import Exhibit, View
 from coxbench.study.store.records import FitRecord
 
-_PANELS = 3
+_PANELS = 2
 _FEATURES_DRAWN = 15
 _TOP_SETS = 10
 
@@ -28,8 +29,8 @@ def complexity(view: View) -> Iterator[Exhibit]:
     numeric = Counter(name for table in chosen.values() for name in table.select_dtypes("number"))
     names = [name for name, _ in numeric.most_common(_PANELS)]
     kinds = [view.models[label].covariates for label in fits]
-    colours = [KIND_COLOURS[kind] for kind in kinds]
-    figure, (*axes, last), rows = model_rows(list(fits), len(names) + 1, kinds=kinds)
+    colours = view.colours(fits)
+    figure, (*axes, last), rows = model_rows(list(fits), len(names) + 1, kinds=kinds, bottom=0.75)
     for ax, name in zip(axes, names, strict=True):
         values = [pd.to_numeric(table.get(name, []), errors="coerce") for table in chosen.values()]
         finite = [value for found in values for value in found if math.isfinite(value)]
@@ -39,10 +40,10 @@ def complexity(view: View) -> Iterator[Exhibit]:
         boxes(ax, rows, values, colours)
         if wide:
             log_ticks(ax)
-        ax.set_xlabel(short(name, 20))
+        ax.set_xlabel(short(name, 14))
     last.hlines(rows, 0, 100, colors=FAINT, linewidth=1)
     last.scatter(100 * np.array(no_genes), rows, c=colours, s=30, zorder=3, clip_on=False)
-    last.set(xlim=(0, 100), xticks=[0, 50, 100], xlabel="no genes (% of splits)")
+    last.set(xlim=(0, 100), xticks=[0, 50, 100], xlabel="no genes\n(% of splits)")
     data = pd.DataFrame(
         {
             "label": list(fits),
@@ -156,7 +157,8 @@ def _stability(
         for label, found in counts.items()
         for name, count in found.most_common(100)
     ]
-    featured = view.featured([label for label in drawn if label in lists] or list(lists))
+    drawn = [label for label in drawn if label in lists] or list(lists)
+    featured: Mapping[str, int | None] = view.featured(drawn) or {drawn[0]: None}
     shares = pd.DataFrame({label: pd.Series(counts[label]) / len(lists[label]) for label in featured}).fillna(0)
     shares = shares.loc[shares.sum(axis=1).nlargest(_FEATURES_DRAWN).index]
     key = [short(label, 30) for label in featured]
@@ -167,7 +169,7 @@ def _stability(
         ax.plot(100 * shares[label].to_numpy(), places + nudge, linestyle="", clip_on=False, **series_style(position))[
             0
         ]
-        for position, (label, nudge) in enumerate(zip(featured, nudges, strict=True))
+        for (label, position), nudge in zip(featured.items(), nudges, strict=True)
     ]
     ax.legend(dots, key, loc="upper left", bbox_to_anchor=(1.02, 1), labelspacing=0.8, handletextpad=0.2)
     ax.set(xlim=(0, 100), xlabel="% of splits (higher is steadier)")
@@ -182,5 +184,6 @@ def _stability(
         }
     )
     caption = f"{about} Overlap is the mean Jaccard index of two splits' lists: 1 if they always agree, 0 if never."
+    caption += placeholder_note(shares.index)
     data = pd.DataFrame(rows, columns=["label", noun, "share_of_splits", "overlap"])
     yield Exhibit(f"{noun}-stability", f"How stable the chosen {noun}s are", caption, data, figure, shown)

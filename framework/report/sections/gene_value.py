@@ -10,10 +10,11 @@ from coxbench.comparison import words
 from coxbench.comparison.cohort_scores import CohortScores
 from coxbench.comparison.compare import Comparison
 from coxbench.comparison.statistics import Difference
+from coxbench.data.pooling.common_genes import placeholder_note
 from coxbench.errors import some
 from coxbench.evidence.findings import LEVEL
 from coxbench.report.plots import BETTER, curve_figure, model_rows, series_style
-from coxbench.report.style import BLUE, INK, MUTED, PALETTE
+from coxbench.report.style import INK, PALETTE
 from coxbench.report.view import Exhibit, View
 from coxbench.study.store.results import CohortResults, Study
 
@@ -56,6 +57,9 @@ def discoveries(view: View) -> Iterator[Exhibit]:
     shown = genes.head(_SHOWN).assign(p_family=lambda top: [_p(p, least) for p in top["p_family"]])
     shown = shown.assign(q=shown["q"].map(words.p_value)).set_axis(["Gene", "z", "Family-wise p", "q"], axis=1)
     caption = f"{found} z is a gene's score beyond the covariates; above 0, more expression means more risk."
+    caption += " q is the share of false findings to expect among the genes down to it." + placeholder_note(
+        shown["Gene"]
+    )
     finding = found * bool(test.p < LEVEL)
     yield Exhibit("informative-genes", "Which genes?", caption, genes, shown=shown, finding=finding)
     if len(sets := test.gene_sets):
@@ -72,8 +76,7 @@ def gain(view: View) -> Iterator[Exhibit]:
     if (gains := view.gains[view.gains["splits"] > 0]).empty:
         return
     labels = [label for label in dict.fromkeys([*view.genes["label"], *gains["label"]]) if label in set(gains["label"])]
-    primary = set(view.genes["label"][view.genes["primary"].astype(bool)]) or set(labels)
-    colours = [BLUE if label in primary else MUTED for label in labels]
+    colours = view.colours(labels)
     figure, axes, rows = model_rows(labels, gains["metric"].nunique(), bottom=0.75)
     for ax, (metric, table) in zip(axes, gains.groupby("metric", sort=False), strict=True):
         ends = table.set_index("label").reindex(labels)
@@ -81,7 +84,7 @@ def gain(view: View) -> Iterator[Exhibit]:
         ax.hlines(rows, ends["low"], ends["high"], colors=colours, linewidth=2.2)
         ax.scatter(ends["mean"], rows, c=colours, s=42, zorder=3, edgecolors="white")
         better = BETTER[view.traits(str(metric)).higher_is_better]
-        ax.set_xlabel(better.format(table["title"].iloc[0]).replace(" (", "\n("))
+        ax.set_xlabel(better.format(table["title"].iloc[0]).replace(" (", "\n(").replace(" is better", " better"))
     caption = f"The change on the test patients from adding the genes. {words.gains_note(gains, view.genes)}"
     others = gains[gains["metric"] != "deviance"].pivot(index="label", columns="metric", values=["mean", "low", "high"])
     others.columns = [f"{metric}_{part}" for part, metric in others.columns]
@@ -120,7 +123,9 @@ def blocks(view: View) -> Iterator[Exhibit]:
     yield Exhibit("blocks", "What each block adds", caption, data, shown=shown)
 
 
-def learning_curves(study: Study, cohorts: list[CohortScores], comparison: Comparison) -> Iterator[Exhibit]:
+def learning_curves(
+    study: Study, cohorts: list[CohortScores], comparison: Comparison, palette: dict[str, int]
+) -> Iterator[Exhibit]:
     """For each cohort that was run at several training sizes."""
     sizes = {scores.name: scores.rows["n_train"].astype(float).median() for scores in cohorts}
     alike: dict[str, list[CohortResults]] = defaultdict(list)
@@ -136,14 +141,16 @@ def learning_curves(study: Study, cohorts: list[CohortScores], comparison: Compa
         deviance[["mean", "low", "high"]] = deviance[["mean", "low", "high"]].mul(
             -100 / deviance["dataset"].map(tested), axis=0
         )
-        labels = list(deviance.groupby("label")["mean"].mean().nlargest(len(PALETTE)).index)
+        labels = {label: place for label, place in palette.items() if label in set(deviance["label"])}
         figure, ax = curve_figure(labels)
         ax.axhline(0, color=INK, linewidth=0.9)
-        for position, label in enumerate(labels):
+        for label, position in labels.items():
             line = deviance[deviance["label"] == label]
             ax.plot(line["n_train"], line["mean"], **series_style(position))
-            if position == 0:
-                ax.fill_between(line["n_train"], line["low"], line["high"], color=PALETTE[0], alpha=0.12, linewidth=0)
+            if label == next(iter(labels)):
+                ax.fill_between(
+                    line["n_train"], line["low"], line["high"], color=PALETTE[position], alpha=0.12, linewidth=0
+                )
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         ax.set(xlabel="Training patients", ylabel="Gain in deviance for 100 test patients")
         name = data["dataset"].iloc[0].rpartition(" (")[0] or data["dataset"].iloc[0]

@@ -10,7 +10,7 @@ from coxbench.comparison.statistics import random_effects
 from coxbench.errors import Undefined
 from coxbench.metrics import Prediction, declared
 from coxbench.report.plots import BETTER, model_rows
-from coxbench.report.style import BLUE, INK, MUTED, inches, new_figure, short
+from coxbench.report.style import INK, MUTED, inches, new_figure, short
 from coxbench.report.view import Exhibit, View
 
 _RESAMPLES, _MOST_STUDIES = 200, 40
@@ -65,16 +65,21 @@ def forest(view: View) -> Iterator[Exhibit]:
                 f"{measures[str(metric)]}: τ = {found.tau:.2g}, I² = {found.i_squared:.0%} ({words.p_is(found.p)})."
             )
     labels = list(dict.fromkeys(data["study"]))
-    figure, axes, places = model_rows(labels, len(measures), kinds=[str(label in studies) for label in labels])
+    figure, axes, places = model_rows(
+        labels, len(measures), kinds=[str(label in studies) for label in labels], bottom=0.7
+    )
     by_study = data.drop_duplicates("study").set_index("study")
     shown = by_study[["patients", "events"]].astype("Int64").rename(columns=str.capitalize)
     for ax, (metric, title) in zip(axes, measures.items(), strict=True):
         ends = data[data["metric"] == metric].set_index("study").reindex(labels)
-        colours = [BLUE if label in studies else INK if label == _SUMMARY else MUTED for label in labels]
+        colours = [
+            view.colours([view.lead])[0] if label in studies else INK if label == _SUMMARY else MUTED
+            for label in labels
+        ]
         ax.axvline(0, color=INK, linewidth=0.9)
         ax.hlines(places, ends["low"], ends["high"], colors=colours, linewidth=2.2)
         ax.scatter(ends["change"], places, c=colours, s=42, zorder=3, edgecolors="white")
-        ax.set_xlabel(BETTER[declared(metric).higher_is_better].format(title))
+        ax.set_xlabel(BETTER[declared(metric).higher_is_better].format(title).replace(" (", "\n("))
         shown[title] = [words.change(row) for row in ends.assign(mean=ends["change"], metric=metric).itertuples()]
     if tested := cohort.test.studies if cohort.test else {}:
         p = pd.Series(tested | {_SUMMARY: view.scores.added_value_p})

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from coxbench.data.units import reading_unit
 from coxbench.errors import Undefined
 from coxbench.metrics import aalen_johansen, declared
 from coxbench.report.plots import BETTER, curve_figure, series_style
@@ -31,9 +32,10 @@ def auc_over_time(view: View) -> Iterator[Exhibit]:
     }
     data = pd.concat({time: pd.DataFrame(parts) for time, parts in summaries.items()}, names=["time", "label"])
     data = data.reset_index()[["label", "time", "auc", "sd", "splits"]]
-    figure, ax, note = _lines(view, data, "time", "auc")
+    shown_in, factor = reading_unit(max(columns), view.cohort.time_unit)
+    figure, ax, note = _lines(view, data.assign(time=data["time"] * factor), "time", "auc")
     ax.axhline(0.5, color=MUTED, linestyle=":", linewidth=1)
-    unit = f" ({view.cohort.time_unit})" if view.cohort.time_unit else ""
+    unit = f" ({shown_in})" if shown_in else ""
     ax.set(xlabel=f"Follow-up time{unit}", ylabel=BETTER[metric.higher_is_better].format(metric.title or name))
     caption = "How well a model tells those with an event by each time from the rest: the mean over splits."
     caption += f" 0.5 is chance.{note}"
@@ -114,7 +116,7 @@ def _lines(
     for label, group in groups.items():
         style: dict[str, Any] = {"color": FAINT, "linewidth": 1, "zorder": 1}
         if label in featured:
-            position = featured.index(label)
+            position = featured[label]
             style = series_style(position) | {"markevery": markevery, "zorder": 3 - position / 10}
         ax.plot(group[x].to_numpy(), group[y].to_numpy(), **style)
     if square:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coxbench.report.plots import BETTER, KIND_COLOURS
+from coxbench.report.plots import BETTER
 from coxbench.report.style import FAINT, INK, MUTED, new_figure, rendered, short
 from coxbench.report.view import View
 
@@ -29,9 +29,9 @@ def run_figures(view: View, folder: str) -> dict[str, bytes]:
         baseline.set_data(places, table.reindex(columns=[counterpart]).to_numpy().ravel())
         own.set_data(places, table[label].to_numpy())
         for line in (own, key.get_lines()[0]):
-            line.set_color(KIND_COLOURS[model.covariates])
+            line.set_color(view.colours([label])[0])
         key.get_texts()[1].set_text("without genes" * paired)
         key.get_lines()[1].set_visible(paired)
         ax.set_title(short(f"{view.cohort.name}: {label}, median {view.scores.ranking[label]:.1f}", 62))
-        files |= rendered(figure, f"{folder}/{view.cohort.id}-{model.id}", ["png"])
+        files |= rendered(figure, f"{folder}/{view.cohort.id}-{model.id}", ["png"], dpi=120)
     return files

@@ -59,7 +59,7 @@ class ModelRecord:
 
     id: stands for the method and its settings. It outlives a change of code, which `key` does not.
     code: the digests of the framework's code and of the method's, which all its settings share.
-    settings: the parameters that differ from the method's defaults.
+    settings: the parameters that differ from the method's defaults. `parameters` has all that have a value.
     baseline_id: for a combined model, the `id` of its counterpart without genes.
     curved_baseline_id: that of the same counterpart with splines, where a covariate's effect is plainly curved.
     splits: how many were asked for. `whole` says that it is also fitted on the whole cohort.
@@ -70,6 +70,7 @@ class ModelRecord:
     citations: its sentences for a report's methods, each with its paper.
     on_genes: for a pathway model, the method that takes its supergenes. `ablations` are the parts switched off.
     files: the digest of each file that its settings name, by path. `earlier_data` says that one has changed.
+    score_p: the test of added value of its own score, where that is given and not learned.
     """
 
     id: str
@@ -92,6 +93,8 @@ class ModelRecord:
     files: dict[str, str] = field(default_factory=dict)
     earlier_data: bool = False
     alone: int = 0
+    parameters: dict[str, Any] = field(default_factory=dict)
+    score_p: float | None = None
 
     @property
     def alone_splits(self) -> range:
@@ -108,6 +111,7 @@ class CohortRecord:
     ids: the patients, sorted. `outcome` holds the fields of `y` in that order.
     clinical: each covariate's levels, or None for a numeric one.
     blocks: the number of features in each, where there are several. `formula` has the clinical terms.
+    flow: who was left out and why, without ids. `notices` are the warnings of its last run.
     metrics: each metric's options.
     primary: the method or label whose comparison was named in advance.
     draw: the digest of the first test set. NumPy may change its random streams, and so the splits of a seed.
@@ -137,6 +141,8 @@ class CohortRecord:
     tested_with: list[str] = field(default_factory=list)
     blocks: dict[str, int] = field(default_factory=dict)
     formula: str = ""
+    flow: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
     @cached_property
     def y(self) -> Outcome:

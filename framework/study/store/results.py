@@ -22,7 +22,7 @@ from coxbench.study.store.records import WHOLE_COHORT, CohortRecord, FitRecord, 
 
 LEADING_COLUMNS = ["dataset", "method", "covariates", "label", "split", "status", "reason", "seconds"]
 TRAILING_COLUMNS = ["separation", "n_train", "n_test", "baseline", "primary", "split_id"]
-TRAILING_COLUMNS += ["n_covariates", "curved", "added_value_p", "held_out"]
+TRAILING_COLUMNS += ["n_covariates", "curved", "added_value_p", "score_p", "held_out"]
 
 _OUTDATED, _EARLIER_DATA = " [earlier code]", " [earlier data]"
 
@@ -128,7 +128,8 @@ class Study:
             for cohort in self.cohorts
             for model in cohort.models
         ]
-        return digest([repr(asked), self.results.to_csv()])
+        notices = [cohort.notices for cohort in self.cohorts]
+        return digest([repr(asked), notices, self.results.to_csv()])
 
 
 def open_study(output: str | os.PathLike[str]) -> Study:
@@ -195,6 +196,7 @@ def _about(cohort: CohortResults, model: ModelResults) -> dict[str, Any]:
         "n_covariates": len(cohort.clinical),
         "curved": ", ".join(map(str, cohort.test.curved)) if cohort.test else "",
         "added_value_p": cohort.test.p if cohort.test else math.nan,
+        "score_p": math.nan if model.score_p is None else model.score_p,
     }
 
 

@@ -5,23 +5,17 @@ What a run lacks is worked out from the run itself, so the next pass completes o
 
 import json
 import math
-import re
 import shutil
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from numbers import Real
 from pathlib import Path
-from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-import pandas as pd
-
 from coxbench.data.provenance import stamp_of
-from coxbench.data.text.export import write_csv
 from coxbench.errors import CoxbenchError
 from coxbench.study.keys import digest
 from coxbench.study.scoring import reason_for
@@ -34,12 +28,24 @@ from coxbench.study.tracking.mlflow_client import (
     open_experiment,
     tracking_uri,
 )
+from coxbench.study.tracking.run_contents import (
+    Steps,
+    dataset_of,
+    description_of,
+    params_of,
+    stem_of,
+    steps_of,
+    summary_of,
+    tags_of,
+    test_summary_of,
+    write_artifacts,
+)
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run
 
-Steps = dict[tuple[str, int], float]
+_DESCRIPTION, _HEADLINE = "mlflow.note.content", "median/deviance"
 
 # Without a saved view, MLflow's table shows no metric at all.
 _COLUMNS = (
@@ -122,16 +128,22 @@ class _Mirror:
         runs = {
             (run.data.tags["coxbench.model"], run.data.tags["coxbench.key"]): run
             for run in found
-            if self._has_artifacts(run)
+            if self._has_artifacts(run) and _DESCRIPTION in run.data.tags  # version 0.1.0 logged the last split first
         }
-        stems = {_stem(cohort, model) for cohort in study.cohorts for model in cohort.models}
+        stems = {stem_of(cohort, model) for cohort in study.cohorts for model in cohort.models}
         for cohort in study.cohorts:
-            for model in cohort.models:
-                own = [file for file in files if file.stem == _stem(cohort, model)]
-                if model is (cohort.primary_model or cohort.models[0]):
+            holder, link = cohort.primary_model or cohort.models[0], None
+            for model in sorted(cohort.models, key=lambda model: model is not holder):
+                own = [file for file in files if file.stem == stem_of(cohort, model)]
+                if model is holder:
                     own += [file for file in files if file.stem not in stems]
-                earlier = runs.get((_stem(cohort, model), model.key))
-                run_ids.discard(self._update_run(earlier, cohort, model, own, patient_rows))
+                earlier = runs.get((stem_of(cohort, model), model.key))
+                run_ids.discard(run_id := self._update_run(earlier, cohort, model, own, patient_rows))
+                if model is holder and any(file.name == "report.html" for file in own):
+                    link = f"#/experiments/{self.experiment}/runs/{run_id}/artifacts/report.html"
+                description = description_of(cohort, model, link)
+                if not earlier or (earlier.info.run_id, earlier.data.tags[_DESCRIPTION]) != (run_id, description):
+                    self.client.set_tag(run_id, _DESCRIPTION, description)
         for outdated in run_ids:
             self.client.delete_run(outdated)
         self.client.set_experiment_tag(self.experiment, f"mlflow.sharedViewState.{SAVED_VIEW}", json.dumps(_VIEW))
@@ -154,10 +166,10 @@ class _Mirror:
     ) -> str:
         """A run stays RUNNING until it holds everything."""
         steps, tags = (
-            _steps(model),
-            _tags(cohort, model) | {"coxbench.study": self.study_id, "coxbench.folder": self.folder},
+            steps_of(model),
+            tags_of(cohort, model) | {"coxbench.study": self.study_id, "coxbench.folder": self.folder},
         )
-        summary = _summary(model, steps) | _test_summary(cohort)
+        summary = summary_of(model, steps) | test_summary_of(cohort)
         extras = [
             [(file.name, file.stat().st_mtime_ns) for file in files],
             patient_rows,
@@ -172,21 +184,27 @@ class _Mirror:
         if run and all(_same(value, steps.get(key)) for key, value in logged.items() if _per_split(key)):
             self.client.update_run(run.info.run_id, status="RUNNING")
         else:
-            run, logged = self.client.create_run(self.experiment, tags=tags), {}
+            run, logged = self.client.create_run(self.experiment, tags=tags | {_DESCRIPTION: ""}), {}
+        if not (run.inputs and run.inputs.dataset_inputs):
+            self.client.log_inputs(run.info.run_id, [dataset_of(cohort)])
         last = max((key[1] for key in logged if not _per_split(key)), default=-1)
-        metrics = {key: value for key, value in steps.items() if key not in logged}
         # MLflow shows the last step of a summary.
-        metrics |= {(key, last + 1): value for key, value in summary.items() if run.data.metrics.get(key) != value}
-        self._log(run, metrics, _params(cohort, model), tags)
+        metrics = {(key, last + 1): value for key, value in summary.items() if run.data.metrics.get(key) != value}
+        if (_HEADLINE, last + 1) in metrics:  # Compare plots whichever metric a run logged first
+            self._log(run, {(_HEADLINE, last + 1): metrics.pop((_HEADLINE, last + 1))}, {}, {})
+        metrics |= {key: value for key, value in steps.items() if key not in logged}
+        self._log(run, metrics, params_of(cohort, model), tags)
 
         run_id = run.info.run_id
         # MLflow remembers a run's folder for as long as the process lives, even if the study has moved meanwhile.
         home = _local_folder(run)
         with TemporaryDirectory() as scratch:
             (folder := home or Path(scratch)).mkdir(parents=True, exist_ok=True)
-            _write_artifacts(folder, cohort, model, patient_rows)
+            write_artifacts(folder, cohort, model, patient_rows)
             for file in files:
-                shutil.copyfile(file, folder / file.name)
+                shutil.copyfile(
+                    file, folder / ("deviance-by-split.png" if file.stem == stem_of(cohort, model) else file.name)
+                )
             if not home:
                 self.client.log_artifacts(run_id, scratch)
         at_fault = any(not fit.declined for fit in model.failed)
@@ -216,87 +234,9 @@ def _local_folder(run: "Run") -> Path | None:
     return Path(url2pathname(uri.path)) if uri.scheme == "file" else None
 
 
-def _stem(cohort: CohortResults, model: ModelResults) -> str:
-    return f"{cohort.id}-{model.id}"
-
-
 def _per_split(key: tuple[str, int]) -> bool:
     return key[0].startswith("split/")
 
 
 def _same(logged: float, value: float | None) -> bool:
     return value is not None and (logged == value or (math.isnan(logged) and math.isnan(value)))
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[^\w.\- ]", "_", name)[:200]
-
-
-def _steps(model: ModelResults) -> Steps:
-    """MLflow would turn the infinite penalty of a model without genes into 1.8e308, so that is NaN."""
-    steps = {}
-    for fit in (fit for fit in model.fits.values() if fit.ok):
-        values = fit.complexity | fit.scores | {"seconds": fit.seconds, "selected_genes": fit.n_selected}
-        for name, value in values.items():
-            if isinstance(value, Real):
-                steps[f"split/{_key(name)}", fit.split] = float(value) if math.isfinite(value) else math.nan
-    return steps
-
-
-def _summary(model: ModelResults, steps: Steps) -> dict[str, float]:
-    columns: dict[str, list[float]] = {}
-    for (key, _), value in steps.items():
-        if not math.isnan(value):
-            columns.setdefault(key.removeprefix("split/"), []).append(value)
-    summary = {"splits_ok": sum(fit.ok for fit in model.fits.values()), "splits_failed": len(model.failed)}
-    return {
-        **summary,
-        **{f"median/{name}": median(values) for name, values in columns.items()},
-        **{f"mean/{name}": fmean(values) for name, values in columns.items()},
-    }
-
-
-def _test_summary(cohort: CohortResults) -> dict[str, float]:
-    if not cohort.test:
-        return {}
-    components = {f"added_value/p_{name.replace(' ', '_')}": p for name, p in cohort.test.components.items()}
-    return {"added_value/p": cohort.test.p} | components
-
-
-def _tags(cohort: CohortResults, model: ModelResults) -> dict[str, str]:
-    return {
-        "mlflow.runName": f"{cohort.name}: {model.label}"[:250],
-        "dataset": cohort.name,
-        "label": model.label,
-        "coxbench.model": _stem(cohort, model),
-        "coxbench.key": model.key,
-        **{f"version.{library}": version for library, version in model.provenance["versions"].items()},
-    }
-
-
-def _params(cohort: CohortResults, model: ModelResults) -> dict[str, str]:
-    params = {"dataset": cohort.name, "method": model.method, "covariates": model.covariates}
-    about = {"data_hash": cohort.digest, "patients": len(cohort.ids), "genes": cohort.genes} | cohort.design
-    settings = {f"method.{name}": value for name, value in model.settings.items()}
-    return {_key(name): str(value)[:500] for name, value in (params | about | settings).items()}
-
-
-def _write_artifacts(folder: Path, cohort: CohortResults, model: ModelResults, patient_rows: bool) -> None:
-    """The cohort's notes and the reasons for failures stay behind, since they can name patients."""
-    (folder / "config.json").write_text(json.dumps(model.provenance, indent=2), encoding="utf-8")
-    if cohort.added_value:
-        (folder / "added_value.json").write_text(json.dumps(cohort.added_value), encoding="utf-8")
-    fits = [fit for fit in model.fits.values() if fit.ok]
-    tables = {
-        "complexity": [{"split": fit.split} | fit.complexity for fit in fits if fit.trials],
-        "trials": [{"split": fit.split} | trial for fit in fits for trial in fit.trials or ()],
-        "pathways": (model.whole_fit and model.whole_fit.pathways) or [],
-        "risks": [
-            {"split": fit.split, "id": cohort.ids[row], "risk": risk}
-            for fit in (fits if patient_rows else ())
-            for row, risk in zip(fit.test_rows, fit.risk, strict=True)
-        ],
-    }
-    for name, rows in tables.items():
-        if rows:
-            write_csv(pd.DataFrame(rows), folder / f"{name}.csv")

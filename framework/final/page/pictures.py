@@ -4,8 +4,10 @@ from itertools import cycle
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
+from coxbench.data.units import spoken
 from coxbench.final.inspection import CLINICAL
 from coxbench.final.validation import Validation
 from coxbench.report.style import (
@@ -22,10 +24,10 @@ from coxbench.report.style import (
     styled,
 )
 
-_COLOURS = {"low": BLUE, "medium": ORANGE, "high": VERMILION, "all": MUTED}
+GROUP_COLOURS = {"low": BLUE, "medium": ORANGE, "high": VERMILION, "all": MUTED}
 
 
-def draw_hazard_curves(curves: pd.DataFrame, stem: str) -> dict[str, bytes]:
+def hazard_curves(curves: pd.DataFrame) -> Figure:
     """A panel for each covariate: the saved model's curves or, for a genomic model, the clinical fit's."""
     names = curves["covariate"].unique()
     with styled():
@@ -45,7 +47,7 @@ def draw_hazard_curves(curves: pd.DataFrame, stem: str) -> dict[str, bytes]:
             if own["at"].any():
                 ax.legend(loc="best")
         figure.text(0.02, 0.95, "Lines: the model. Bands: 95% intervals of the fit without genes.", color=MUTED)
-    return rendered(figure, stem)
+    return figure
 
 
 def draw_validation(validation: Validation, stem: str) -> dict[str, bytes]:
@@ -53,7 +55,7 @@ def draw_validation(validation: Validation, stem: str) -> dict[str, bytes]:
     table, unit = validation.calibration, validation.model.origin.time_unit
     table = table[table["group"].isin(validation.model.group_names)].dropna(subset=["predicted", "observed"])
     with styled():
-        figure, axes = new_figure(2, height=4.1) if len(table) else new_figure(1, width=5.5, height=4.1)
+        figure, axes = new_figure(2, width=9, height=4.1) if len(table) else new_figure(1, width=5.5, height=4.1)
         _risk_groups(axes[0], validation)
         if len(table):
             _calibration(axes[1], table, unit, validation.kind)
@@ -66,9 +68,9 @@ def _risk_groups(ax: Axes, validation: Validation) -> None:
         events = validation.patients.loc[validation.patients["group"] == name, "event"]
         if len(events):
             label = f"{name}: {len(events):,} patients, {events.sum():,} events"
-            ax.step(curve["time"], curve[validation.kind], where="post", color=_COLOURS[name], label=label)
+            ax.step(curve["time"], curve[validation.kind], where="post", color=GROUP_COLOURS[name], label=label)
             ax.fill_between(
-                curve["time"], curve["lower"], curve["upper"], step="post", color=_COLOURS[name], alpha=0.12, lw=0
+                curve["time"], curve["lower"], curve["upper"], step="post", color=GROUP_COLOURS[name], alpha=0.12, lw=0
             )
     unit = validation.model.origin.time_unit
     estimator = "Kaplan-Meier" if validation.kind == "survival" else "Aalen-Johansen"
@@ -80,11 +82,10 @@ def _risk_groups(ax: Axes, validation: Validation) -> None:
 def _calibration(ax: Axes, table: pd.DataFrame, unit: str | None, kind: str) -> None:
     ax.plot([0, 1], [0, 1], color=FAINT, zorder=0)
     for position, (horizon, rows) in enumerate(table.groupby("horizon")):
-        marker, colours = MARKERS[position % len(MARKERS)], rows["group"].map(_COLOURS).tolist()
+        marker, colours = MARKERS[position % len(MARKERS)], rows["group"].map(GROUP_COLOURS).tolist()
         ax.vlines(rows["predicted"], rows["lower"], rows["upper"], colours, lw=0.8, alpha=0.6)
         ax.scatter(rows["predicted"], rows["observed"], c=colours, marker=marker, zorder=3, clip_on=False)
-        name = (unit or "").removesuffix("s" if horizon == 1 else "")
-        ax.scatter([], [], color=MUTED, marker=marker, label=f"at {horizon:g} {name}")
+        ax.scatter([], [], color=MUTED, marker=marker, label=f"at {spoken(horizon, unit)}")
     ax.set(title="Calibration of each group", xlabel=f"Predicted {kind}", ylabel=f"Observed {kind}")
     ax.set(xlim=(0, 1.02), ylim=(0, 1.02))
     ax.legend(loc="upper left")

@@ -1,0 +1,29 @@
+"""A cohort's notes can name patients. Those about who was kept and left out have a form that does not."""
+
+from collections.abc import Iterable
+
+from coxbench.errors import some
+
+
+class FlowNote(str):
+    """`public` may go on a page, or into a saved model."""
+
+    public: str
+
+
+def flow_note(text: str, ids: Iterable[object] = (), most: int = 5) -> FlowNote:
+    note = FlowNote(f"{text}: {named}." if (named := some(ids, most)) else f"{text}.")
+    note.public = f"{text}."
+    return note
+
+
+def prefixed(prefix: str, note: str) -> str:
+    if not isinstance(note, FlowNote):
+        return prefix + note
+    longer = FlowNote(prefix + note)
+    longer.public = prefix + note.public
+    return longer
+
+
+def public_notes(notes: Iterable[str]) -> list[str]:
+    return [note.public for note in notes if isinstance(note, FlowNote)]

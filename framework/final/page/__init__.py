@@ -1,0 +1,1 @@
+"""A model's page: its patients, its equation, and how well it does."""

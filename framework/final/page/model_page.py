@@ -1,0 +1,220 @@
+"""`model_report`: one offline page on a model and its validations, with what REMARK and TRIPOD+AI ask for."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coxbench.comparison import words
+from coxbench.data.pooling.common_genes import placeholder_note
+from coxbench.data.units import spoken
+from coxbench.errors import CoxbenchError, some
+from coxbench.final.appraisal import Appraisal
+from coxbench.final.final_model import FinalModel, linear_part
+from coxbench.final.fitting import FinalFit
+from coxbench.final.inspection import CLINICAL, FINAL, PREVALIDATED
+from coxbench.final.page import performance
+from coxbench.final.page.pictures import hazard_curves
+from coxbench.final.validation import Validation
+from coxbench.metrics import declared, metric_of
+from coxbench.registry import entries
+from coxbench.report.plots import key_above, log_ticks, model_rows
+from coxbench.report.sections.plain_words import TERMS
+from coxbench.report.shelf import Shelf, filled
+from coxbench.report.style import BLUE, INK, ORANGE, VERMILION, styled
+from coxbench.report.view import Exhibit
+from coxbench.writing import check_replaceable, write_files
+
+BEGINNING = r"(?s)<!doctype html>.*A coxbench model of survival"
+FITS = {FINAL: "In the model", CLINICAL: "Without genes", PREVALIDATED: "Beside the gene score"}
+
+_LEADING = 15
+_TERMS = {name: TERMS[name] for name in ("C-index", "Brier score", "Calibration", "p")} | {
+    "Hazard ratio": "How many times as high the rate of events is. 1 is no effect.",
+    "Slope": "1 if risks are as far apart as they should be. Below 1 they are too extreme.",
+    "Cross-validated": "Each training patient was predicted by a model fitted without them.",
+    "Net benefit": "Those rightly treated, less those treated needlessly, weighted by the threshold.",
+}
+_PAPERS = [
+    "Austin PC, Harrell FE, van Klaveren D (2020). Graphical calibration curves and the integrated calibration index "
+    "(ICI) for survival models. Statistics in Medicine 39:2714–2742.",
+    "Vickers AJ, Cronin AM, Elkin EB, Gonen M (2008). Extensions to decision curve analysis. BMC Medical Informatics "
+    "and Decision Making 8:53.",
+]
+
+
+def model_report(
+    fit: FinalFit | FinalModel, path: str | os.PathLike[str], validations: Iterable[Validation | Appraisal] = ()
+) -> None:
+    """Write one HTML page on a model, which opens offline and holds no patient's row.
+
+    Parameters
+    ----------
+    fit : what `fit_model` or `load_model` returns
+        The first has the cross-validated performance too.
+    path : path
+    validations : list of what `validate_model` returns
+        They are shown side by side.
+    """
+    if not isinstance(fit, FinalFit | FinalModel):
+        raise CoxbenchError(f"model_report takes what fit_model or load_model returns, not a {type(fit).__name__}.")
+    check_replaceable(path := Path(path).expanduser(), BEGINNING, "path")
+    model, own, curves = (
+        (fit.model, fit.appraisal, fit.hazard_curves) if isinstance(fit, FinalFit) else (fit, None, None)
+    )
+    outside = [one.appraisal if isinstance(one, Validation) else one for one in validations]
+    appraisals, origin, shelf = [*filter(None, [own]), *outside], model.origin, Shelf()
+    with styled():
+        parts = {
+            "Patients": (_patients(model, outside), ""),
+            "The model": ([*_ratios(model, curves), *_genes(model)], origin.cohort),
+            "Performance": (performance.discrimination(model, appraisals), some(one.name for one in appraisals)),
+        }
+        for number, found in enumerate(appraisals, 1):
+            name = found.name + f" #{number}" * (found.name in parts)
+            parts[name] = [*performance.risk_groups(model, found), *performance.calibration(model, found)], found.name
+        chapters = {
+            heading: [shelf.put(exhibit, f"part-{number}", f"{origin.label}, in {cohorts}.") for exhibit in exhibits]
+            for number, (heading, (exhibits, cohorts)) in enumerate(parts.items(), 1)
+        }
+    known = entries("method").get(origin.method)
+    page = filled(
+        "model.html",
+        origin=origin,
+        summary=[_result(found) for found in appraisals],
+        is_validated=bool(outside),
+        terms=_TERMS | ({origin.method: known.about} if known and known.about else {}),
+        chapters=chapters,
+        equation=_equation(model),
+        methods=_methods(model, own, outside),
+        papers=_PAPERS * any(len(found.decisions) for found in appraisals),
+    )
+    write_files(path.parent, {path.name: page})
+
+
+def _result(found: Appraisal) -> str:
+    rows = (
+        row
+        for _, row in found.metrics.dropna(subset="value").iterrows()
+        if declared(metric_of(row["metric"])).counts_pairs
+    )
+    if (row := next(rows, None)) is None:
+        return f"It was tried in {found.name}."
+    against = f", against {100 * row['clinical']:.1f} for the clinical model" if pd.notna(row.get("clinical")) else ""
+    share = f"{100 * row['value']:.1f} of 100 pairs of patients"
+    return f"In {found.name}, it tells who has the event first in {share}{against}."
+
+
+def _patients(model: FinalModel, outside: Sequence[Appraisal]) -> Iterator[Exhibit]:
+    origin = model.origin
+    counts: dict[str, Any] = {
+        "flow": ["The model's file, of format 1, says no more."],
+        "facts": [["Patients", origin.patients], ["Events", origin.events]],
+    }
+    cohorts = [(f"{origin.cohort} (development)", model.development or counts)]
+    cohorts += [(f"{found.name} (validation)", found.description) for found in outside]
+    rows = [
+        (name, " ".join(about["flow"]) or "Nobody was left out.", dict(about["facts"])["Patients"])
+        for name, about in cohorts
+    ]
+    flow = pd.DataFrame(rows, columns=["Cohort", "Before the analysis", "Analysed"])
+    yield Exhibit("flow", "Patient flow", "", flow, shown=flow)
+    table = pd.concat([pd.Series(dict(about["facts"]), name=name, dtype=object) for name, about in cohorts], axis=1)
+    table = table.rename_axis("Characteristic").reset_index(allow_duplicates=True)
+    yield Exhibit("characteristics", "Characteristics", "", table, shown=table)
+
+
+def _ratios(model: FinalModel, curves: pd.DataFrame | None) -> Iterator[Exhibit]:
+    if not len(data := pd.DataFrame(model.development.get("hazard_ratios", {}))):
+        return
+    data = data.astype(dict.fromkeys(["hazard_ratio", "lower", "upper", "p"], float))
+    terms, shown = list(dict.fromkeys(data["term"])), {}
+    figure, (ax,), places = model_rows(terms, top=0.4)
+    ax.axvline(1, color=INK, linewidth=0.9)
+    key = {}
+    for (fit, title), colour, nudge in zip(FITS.items(), (BLUE, ORANGE, VERMILION), (-0.22, 0, 0.22), strict=True):
+        if len(own := data[data["fit"] == fit].set_index("term")):
+            ends = own.reindex(terms)[["hazard_ratio", "lower", "upper"]]
+            ratio, lower, upper = ends.clip(1e-3, 1e3).to_numpy().T
+            ax.hlines(places + nudge, lower, upper, colors=colour, linewidth=1.4)
+            (key[title],) = ax.plot(ratio, places + nudge, "o", color=colour)
+            shown[title] = [performance.estimate(row, ".3g") for row in ends.to_numpy()]
+    ax.set(xscale="log", xlabel="Hazard ratio, for one unit or against the reference")
+    log_ticks(ax)
+    key_above(figure, key)
+    caption = (
+        "With 95% intervals from ordinary Cox fits. Those of the model itself are shrunk, and have none. The gene "
+        "score is cross-validated, and its ratio is for one standard deviation."
+    )
+    yield Exhibit("hazard-ratios", "Hazard ratios", caption, data, figure, pd.DataFrame({"Term": terms} | shown))
+    if curves is not None:
+        yield Exhibit("hazard-curves", "Curved effects", "", curves, hazard_curves(curves))
+
+
+def _weights(model: FinalModel) -> pd.DataFrame:
+    scaling, beta = model.risk_model.scaling, linear_part(model.risk_model).beta
+    table = pd.DataFrame(
+        {"gene": scaling.names, "weight": beta / scaling.scale, "mean": scaling.centre, "scaled": beta}
+    )
+    return table.iloc[np.argsort(-np.abs(beta), kind="stable")]
+
+
+def _genes(model: FinalModel) -> Iterator[Exhibit]:
+    if not len(table := _weights(model)):
+        return
+    top = table.head(_LEADING)
+    figure, (ax,), places = model_rows(list(top["gene"]))
+    ax.barh(places, top["scaled"], 0.6, color=np.where(top["scaled"] > 0, VERMILION, BLUE))
+    ax.axvline(0, color=INK, linewidth=0.9)
+    ax.set_xlabel("Log hazard ratio for one step of the gene's scale (above 0 is riskier)")
+    caption = f"The {len(top)} largest of {len(table):,} weights. Correlated genes share theirs, so none is a test."
+    yield Exhibit("genes", "The leading genes", caption + placeholder_note(top["gene"]), table, figure)
+
+
+def _equation(model: FinalModel) -> str:
+    fitted, genes, unit = model.risk_model, _weights(model), model.origin.time_unit
+    clinical = zip(model.coef, fitted.encoding.names, fitted.encoding.centre, strict=False)
+    terms = [*clinical, *genes[["weight", "gene", "mean"]].head(_LEADING).itertuples(index=False)]
+    lines = [f"{weight:+.4g} × ({words.printable(name)} {-centre:+.4g})" for weight, name, centre in terms]
+    lines += [f"+ {len(genes) - _LEADING:,} more genes, which the CSV below has"] * (len(genes) > _LEADING)
+    text = "risk = " + "\n       ".join(lines or ["0"])
+    for variable in {str(one.label): one for term in fitted.encoding.terms for one in term if one.knots}.values():
+        knots = some((f"{knot:.4g}" for knot in variable.knots), 22)
+        text += f"\n\n{variable.label}' and so on are the bends of a curve with knots at {knots}."
+    if fitted.competing or fitted.baseline.stratified:
+        return f"{text}\n\nThe model's file has the baseline hazard of each stratum or cause."
+    chances = fitted.baseline.survival([0.0], model.horizons)[0]
+    baseline = ", ".join(
+        f"{chance:.3f} at {spoken(time, unit)}" for time, chance in zip(model.horizons, chances, strict=True)
+    )
+    return f"{text}\n\nsurvival = S₀ ^ exp(risk), where S₀ is {baseline}"
+
+
+def _methods(model: FinalModel, own: Appraisal | None, outside: Sequence[Appraisal]) -> str:
+    origin, fitted = model.origin, model.risk_model
+    settings: dict[str, Any] = origin.settings | {name: f"{value:.3g}" for name, value in origin.complexity.items()}
+    listed = re.sub(
+        r"^(.+)$", r" (\1)", ", ".join(f"{name} {value}" for name, value in settings.items() if len(str(value)) < 40)
+    )
+    parts = [some(model.covariates, 30), words.counted(len(fitted.scaling.names), "gene") * bool(model.features)]
+    is_clipped, appraisals = np.isfinite(fitted.scaling.low).any(), [*filter(None, [own]), *outside]
+    sentences = {
+        f"A Cox model of {' and '.join(filter(None, parts)) or 'no variable'} was fitted to {origin.patients:,} "
+        f"patients of {origin.cohort}, with {origin.events:,} events, by the method {origin.method}{listed} of "
+        f"coxbench {origin.version}, with {origin.ties.capitalize()}'s rule for ties": True,
+        f"The clinical terms were {model.recipe.get('formula')}": "formula" in model.recipe and model.covariates,
+        "Genes were clipped to limits from the training patients, and gaps took their training means": is_clipped,
+        "Missing covariates were imputed from the others": fitted.encoding.imputation,
+        "Patients were at risk from their time of entry": "entry" in origin.outcome,
+        "Competing events had a cause-specific model, and risks are cumulative incidences": fitted.competing,
+        "Internal performance was cross-validated, with all tuning repeated in each fold": own,
+        f"The model was validated, with nothing refitted, in {some((found.name for found in outside), 50)}": outside,
+        "Discrimination has bootstrap intervals. Risk groups were cut at the thirds of the training scores": appraisals,
+        "Calibration curves are from a Cox model on a spline of the predictions [1], and decision curves allow for "
+        "censoring [2]": any(len(found.decisions) for found in appraisals),
+    }
+    return " ".join(f"{sentence}." for sentence, applies in sentences.items() if applies)
