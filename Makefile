@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint pins
+.PHONY: demo test lint pins lowest
 
 demo: .venv/installed
 	$(BIN)/coxbench run experiment=quickstart
@@ -17,12 +17,16 @@ lint: .venv/installed
 	cp -R framework build/typing/coxbench && cp -R plugins conf build/typing/coxbench/
 	$(BIN)/mypy build/typing/coxbench examples/*.py examples/coxbench-example/coxbench_example scripts
 
+# scikit-survival asks for ecos, which needs a C compiler from Python 3.13 on. Only its SVMs use it.
 pins: .venv/installed
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
-		--no-header --no-annotate --quiet --output-file requirements.txt
+		--no-emit-package ecos --no-header --no-annotate --quiet --output-file requirements.txt
+
+lowest: .venv/installed
+	bash .ci/lowest.sh
 
 .venv/installed: requirements.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirements requirements.txt --editable .
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --no-deps --requirements requirements.txt --editable .
 	touch $@

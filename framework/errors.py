@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+OUT_OF_MEMORY = "The memory ran out. Keep fewer features, lower workers=, or raise the limit of the job or container."
+
 
 class CoxbenchError(ValueError):
     """Bad input. The message names the cause and the mend."""

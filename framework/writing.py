@@ -20,7 +20,10 @@ def replacing(path: Path, *, flush: bool = True) -> Iterator[Path]:
         if flush:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
-        partial.replace(path)
+        try:
+            partial.replace(path)
+        except PermissionError:  # as on Windows, while a spreadsheet has it open
+            raise CoxbenchError(f"{path} cannot be replaced. Close it in other programs, and run this again.") from None
     finally:
         partial.unlink(missing_ok=True)
 

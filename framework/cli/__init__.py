@@ -2,12 +2,13 @@
 
 import atexit
 import gc
+import io
 import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from coxbench.errors import CoxbenchError, suggest
+from coxbench.errors import OUT_OF_MEMORY, CoxbenchError, suggest
 
 COMMANDS = {
     "run": "Compare methods on a cohort, over many training and test sets",
@@ -30,6 +31,9 @@ Options are key=value overrides. `coxbench COMMAND --help` lists them.
 
 def main(arguments: Sequence[str] | None = None) -> int:
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Windows gives redirected output an encoding without ≥ or −
+            stream.reconfigure(errors="backslashreplace")
     if name in ("-h", "--help", "help"):
         commands = "\n".join(f"  {command:<10}{purpose}" for command, purpose in COMMANDS.items())
         print(f"usage: coxbench COMMAND [key=value ...]\n\n{commands}\n\n{_EXAMPLES}")
@@ -45,8 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if name not in COMMANDS:
             raise CoxbenchError(f"There is no command {name!r}. {suggest(name, COMMANDS)}")
         return import_module(f"{__name__}.commands.{name}").main(rest)
-    except (CoxbenchError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (CoxbenchError, OSError, MemoryError) as error:
+        print(f"Error: {OUT_OF_MEMORY if isinstance(error, MemoryError) else error}", file=sys.stderr)
         return 1
     except (KeyboardInterrupt, SystemError) as error:
         cause: BaseException | None = error

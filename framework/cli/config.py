@@ -22,7 +22,7 @@ from yaml import YAMLError
 
 from coxbench import registry
 from coxbench.cli import COMMANDS
-from coxbench.cli.overrides import as_override, expand
+from coxbench.cli.overrides import as_override, decoded, expand
 from coxbench.errors import CoxbenchError, suggest
 
 Config = dict[str, Any]
@@ -53,8 +53,7 @@ class CommandLine:
         parser.add_argument("-c", "--cfg", choices=["job"], help="print the options and stop")
         self.command, self.flags = command, parser.parse_intermixed_args(arguments)
         self.sweep: bool = getattr(self.flags, "multirun", False)
-        launchers = [one.partition("=")[2] for one in self.flags.overrides if one.startswith("hydra/launcher=")]
-        self.has_launcher = any(name != "basic" for name in launchers)
+        self.has_launcher = False
 
     @contextmanager
     def open(self) -> Iterator["CommandLine"]:
@@ -65,7 +64,7 @@ class CommandLine:
             self._parser = OverridesParser.create(GlobalHydra.instance().config_loader())
             typed = [*self.flags.overrides, *self._search_path()]
             self.overrides = [as_override(_stored(one), self._parser, sweep=self.sweep) for one in typed]
-            self._load_plugins()
+            self._read_experiments()
             yield self
 
     def jobs(self) -> list[Config]:
@@ -79,7 +78,7 @@ class CommandLine:
         """Hands the sweep to the launcher named by `hydra/launcher=`, and returns what each job returned."""
         app = GlobalHydra.instance().hydra
         assert app
-        batches = app.multirun(self.command, job, [*self.overrides, "hydra.mode=MULTIRUN"])
+        batches = app.multirun(self.command, job, [*self.overrides, "hydra.mode=MULTIRUN", "hydra.sweeper.params=null"])
         return [done.return_value for batch in batches for done in batch]
 
     def _search_path(self) -> list[str]:
@@ -87,13 +86,24 @@ class CommandLine:
             return []
         if not (folder := Path(self.flags.config_dir).resolve()).is_dir():
             raise CoxbenchError(f"There is no folder {self.flags.config_dir}.")
-        return [f"hydra.searchpath=[file://{folder}]"]
+        return [f"hydra.searchpath=['file://{folder.as_posix()}']"]
 
-    def _load_plugins(self) -> None:
-        """Before the plugins' names are needed as choices. An experiment may name plugin files too."""
-        early = [one for one in self.overrides if re.match(r"\+*(plugins|experiment|hydra\.searchpath)=", one)]
+    def _read_experiments(self) -> None:
+        """Plugins come first, since their names are choices. An experiment may name them, a launcher and a sweep."""
+        early = [one for one in self.overrides if re.match(r"\+*(plugins|experiment|hydra[./][\w.]+)=", one)]
+        setups = set()
         for job in expand(early, self._parser) if early else ():
-            add_plugins(self._compose(job))
+            config = hydra.compose(self.command, job, return_hydra_config=True)
+            add_plugins(as_plain(OmegaConf.masked_copy(config, "plugins")))
+            chosen, sweep = config.hydra.runtime.choices, config.hydra.sweeper.get("params") or {}
+            if chosen["hydra/sweeper"] != "basic":
+                raise CoxbenchError("A sweeper would tune on the test sets. To search a range, use tuner=optuna.")
+            setups.add((chosen["hydra/launcher"], *(f"{key}={values}" for key, values in sweep.items())))
+        if len(setups) > 1:
+            raise CoxbenchError("These experiments have different launchers or sweeps. Run them one at a time.")
+        launcher, *swept = setups.pop() if setups else ("basic",)
+        self.has_launcher = launcher != "basic"
+        self.overrides[:0] = (as_override(one, self._parser, sweep=True) for one in swept)
         store = ConfigStore.instance()
         for group in _GROUPS:
             for name in registry.entries(group):
@@ -118,7 +128,7 @@ class CommandLine:
 def as_plain(config: DictConfig) -> Config:
     plain = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     assert isinstance(plain, dict)
-    return {str(key): value for key, value in plain.items()}
+    return {str(key): value for key, value in decoded(plain).items()}
 
 
 def as_list(value: Any) -> list[Any]:

@@ -2,7 +2,9 @@
 
 import os
 import re
-from itertools import accumulate, product
+from itertools import product
+from typing import Any
+from urllib.parse import quote, unquote
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -11,6 +13,7 @@ from hydra.errors import HydraException
 from coxbench.errors import CoxbenchError
 
 _OPEN_SECTIONS = ("dataset.", "method.", "pathways.", "metric_options.")  # their keys are the plugins' own
+_ENCODED = "@encoded@"  # marks a key that Hydra's grammar has no way to spell
 _ALWAYS_TEXT = ("output", "model", "predictions", "label", "primary", "reference")
 
 
@@ -33,8 +36,11 @@ def as_override(argument: str, parser: OverridesParser, *, sweep: bool) -> str:
     is_path = re.search(r"[,\[{(=]", value) and os.path.exists(value)  # noqa: PTH110 (Path raises on long text)
     if not is_quoted and (is_path or (key in _ALWAYS_TEXT and value != "null")):
         return f"{key}={_quoted(value)}"
-    if not _parses(value, parser):
-        value = _mended(value, parser, sweep)
+    has_names = key.startswith("++dataset.")
+    if sweep or _parses(value, parser):
+        value = ",".join(_as_typed(part, parser, has_names) for part in _split(value, ","))
+    else:
+        value = _as_typed(value, parser, has_names)
     if not sweep and parser.parse_override(f"x={value}").is_sweep_override():
         as_list = f"'{key.lstrip('+')}=[{value}]'"
         raise CoxbenchError(f"{argument} gives several values. Add -m to sweep over them, or write a list: {as_list}.")
@@ -55,18 +61,47 @@ def expand(overrides: list[str], parser: OverridesParser) -> list[list[str]]:
     return [list(job) for job in product(*choices.values())]
 
 
-def _mended(value: str, parser: OverridesParser, sweep: bool) -> str:
-    def items(text: str) -> str:
-        depths = accumulate((letter == "(") - (letter == ")") for letter in text)  # a formula has commas of its own
-        marked = "".join(
-            "\0" if letter == "," and depth <= 0 else letter for letter, depth in zip(text, depths, strict=True)
-        )
-        parts = (part.strip() for part in marked.split("\0"))
-        return ",".join(part if _parses(part, parser) and part[:1] != "[" else _quoted(part) for part in parts)
+def decoded(value: Any) -> Any:
+    """A composed config, with its keys as they were typed."""
+    if isinstance(value, dict):
+        return {
+            unquote(key.removeprefix(_ENCODED)) if str(key).startswith(_ENCODED) else key: decoded(item)
+            for key, item in value.items()
+        }
+    return list(map(decoded, value)) if isinstance(value, list) else value
 
-    if value.startswith("[") and value.endswith("]"):
-        return f"[{items(value[1:-1])}]"
-    return items(value) if sweep else _quoted(value)
+
+def _as_typed(text: str, parser: OverridesParser, has_names: bool) -> str:
+    """One value, with quotes around whatever Hydra would refuse or change. Names and ids can look like numbers."""
+    text = text.strip()
+    items = _split(text[1:-1], ",") if text[1:-1].strip() else []
+    if not re.search(r"^\[[^\[]*\][^,]*\[", text):  # as in `[old] data [2]`, which is no list
+        if text[:1] + text[-1:] == "[]":
+            return f"[{','.join(_as_typed(item, parser, has_names) for item in items)}]"
+        pairs = [_split(item, ":") for item in items]
+        if text[:1] + text[-1:] == "{}" and all(len(pair) > 1 for pair in pairs):
+            entries = (f"{_as_key(key)}:{_as_typed(':'.join(rest), parser, has_names)}" for key, *rest in pairs)
+            return f"{{{','.join(entries)}}}"
+    is_misread = text[:1] not in "'\"" and re.search(r"\\(?![,()\[\]{}:= ])", text)
+    is_name = re.fullmatch(r"\d+(_\d+)+|\d+[eE]\d+", text) and (has_names or re.search(r"_(?!\d{3}(_|$))", text))
+    return text if _parses(text, parser) and not (is_misread or is_name) else _quoted(text)
+
+
+def _as_key(text: str) -> str:
+    text = re.sub(r"""^(['"])(.*)\1$""", r"\2", text.strip())
+    return text if re.fullmatch(r"[A-Za-z*][\w.*-]*", text, re.ASCII) else _ENCODED + quote(text, safe="")
+
+
+def _split(text: str, sign: str) -> list[str]:
+    """At each sign that is outside brackets and quotes. A quote counts only where a value begins."""
+    parts, depth = [""], 0
+    for token in re.findall(r"""(?:^|(?<=[,:\[{(]))\s*(?:'[^']*'|"[^"]*")|\\[,:]|.""", text, re.DOTALL):
+        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+        if token == sign and depth <= 0:
+            parts.append("")
+        else:
+            parts[-1] += token
+    return parts
 
 
 def _parses(value: str, parser: OverridesParser) -> bool:

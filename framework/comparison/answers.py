@@ -70,14 +70,15 @@ def answer(scores: CohortScores, gains: pd.DataFrame) -> Answer:
     details = [*_details(scores, lead), *_best(scores)]
     if picked:
         details.append("No model with a result was named in advance, and the best of several looks better than it is.")
-    return Answer(verdict, _information(scores, lead.label), lines, details, lead.label, use)
+    return Answer(verdict, _information(scores, lead.label, verdict), lines, details, lead.label, use)
 
 
-def _information(scores: CohortScores, label: str) -> str:
+def _information(scores: CohortScores, label: str, verdict: Verdict | None = None) -> str:
     if math.isnan(p := scores.p_of(label)):
         return "This study lacks the test of added value. A new run on a cohort with genes adds it."
     beyond = "beyond the covariates" if scores.has_covariates else "on survival"
-    carrier, within = ("signature carries", " in the signature") if label in scores.score_p else ("genes carry", "")
+    one, many = ("adds", "add") if verdict == Verdict.ADD else ("carries", "carry")
+    carrier, within = (f"signature {one}", " in the signature") if label in scores.score_p else (f"genes {many}", "")
     found = f"The {carrier} information {beyond}" if p < LEVEL else f"No information {beyond} was found{within}"
     return f"{found} ({p_is(p)})." + f" The effect of {scores.curved} is curved." * bool(scores.curved)
 

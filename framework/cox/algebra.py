@@ -5,6 +5,8 @@ is contiguous in memory.
 """
 
 import hashlib
+import logging
+import multiprocessing
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -25,12 +27,23 @@ def _numerics_digest() -> str:
     return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
 
 
+@cache
+def _can_cache() -> bool:
+    try:
+        numba.njit(cache=True)(lambda: None)
+    except RuntimeError:  # neither this folder nor the home can be written to
+        if not multiprocessing.parent_process():
+            logging.getLogger("coxbench").warning("Every run compiles anew. To keep the code, set NUMBA_CACHE_DIR.")
+        return False
+    return True
+
+
 def kernel(function: Function) -> Function:
     """Compile once per machine. Sums may be reordered, but infinities and NaN keep their meaning."""
     # numba names its cache after the function, and checks only that function's file. But machine code holds its
     # callees too, so the name takes in this whole package, where every shared kernel lives.
     function.__qualname__ += f"_{_numerics_digest()}"
-    options = {"cache": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    options = {"cache": _can_cache(), "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
     return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
 
 

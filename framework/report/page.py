@@ -48,9 +48,9 @@ def render_page(
     with styled():
         for view in views:
             cohort, folder, view.palette = view.cohort, folders[view.cohort.name], palette
-            subject = f"{cohort.name}: {about.size_of(cohort)}. Reference: {view.reference}."
+            subject = f"{cohort.name}: {about.size_of(cohort)}."
             sections = {
-                heading: [shelf.put(exhibit, folder, subject) for make in makers for exhibit in make(view)]
+                heading: [shelf.put(one, folder, subject, view.reference) for make in makers for one in make(view)]
                 for heading, makers in ((_OF_RESULTS if view.labels else {}) | _OF_EVERY_COHORT).items()
             }
             shelf.files |= run_figures(view, "figures/runs")
@@ -97,7 +97,7 @@ def _folder_names(names: list[str]) -> dict[str, str]:
     folders: dict[str, str] = {}
     for name in names:
         folder = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:60] or "cohort"
-        while folder in ("runs", "ranks", "methods", *folders.values()):
+        while folder in ("runs", "ranks", "methods", "con", "prn", "aux", "nul", *folders.values()):
             folder += f"-{len(folders) + 1}"
         folders[name] = folder
     return folders

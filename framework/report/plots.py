@@ -38,6 +38,9 @@ def model_rows(
         ax.spines["left"].set_visible(False)
         ax.xaxis.set_major_locator(MaxNLocator(6 if panels == 1 else 3 if panels < 3 else 2, steps=[1, 2, 5, 10]))
         ax.grid(axis="x")
+        if panels > 2:
+            ax.tick_params(labelsize=7.5)
+            ax.xaxis.set_major_formatter("{x:g}")
     beside = axes[0].get_yaxis_transform()
     edge = -0.1 / (axes[0].get_position().width * figure.get_figwidth())
     for name, row in zip(names, rows, strict=True):
@@ -88,7 +91,7 @@ def log_ticks(ax: Axes) -> None:
     if ax.get_xscale() == "symlog":
         ax.set(xlim=(-0.5, high), xticks=[0, *100 ** np.arange(0.5, np.log10(high) / 2)])
     else:
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)) if high < 30 * low else LogLocator(numticks=4))
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high < 30 * low else LogLocator(numticks=4))
     ax.xaxis.set_minor_locator(NullLocator())
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 

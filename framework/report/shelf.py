@@ -26,10 +26,13 @@ class Shelf:
 
     files: dict[str, bytes] = field(default_factory=dict)
 
-    def put(self, exhibit: Exhibit, folder: str = "", subject: str = "") -> dict[str, Any]:
+    def put(
+        self, exhibit: Exhibit, folder: str = "", subject: str = "", reference: str | None = None
+    ) -> dict[str, Any]:
         """Keeps an exhibit's files, and returns it as the template takes it. A figure is stamped with its `subject`."""
         if exhibit.figure and subject:
-            stamp(exhibit.figure, subject)
+            reference = exhibit.reference or reference
+            stamp(exhibit.figure, subject + f" Reference: {reference}." * bool(reference))
         stem = PurePosixPath("figures", folder, exhibit.name).as_posix()
         table, images = as_csv(exhibit.data), rendered(exhibit.figure, stem) if exhibit.figure else {}
         self.files |= {f"{stem}.csv": table} | images
@@ -38,6 +41,7 @@ class Shelf:
             "path": stem,
             "title": exhibit.title,
             "caption": exhibit.caption,
+            "terms": exhibit.terms,
             "finding": exhibit.finding,
             "image": _embedded(images[f"{stem}.svg"], "image/svg+xml") if images else None,
             "png": _embedded(images[f"{stem}.png"], "image/png") if images else None,

@@ -1,7 +1,7 @@
 """What the parts of the page are made from, and what each of them hands back."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
@@ -24,6 +24,8 @@ class Exhibit:
     """A figure or a table on the page. `data` is saved as `name`.csv, and `shown` is printed on the page.
 
     finding: sentences that belong at the top of the page too.
+    terms: what the words that first appear here mean.
+    reference: what its figure compares with, if not the page's reference.
     """
 
     name: str
@@ -33,6 +35,8 @@ class Exhibit:
     figure: Figure | None = None
     shown: pd.DataFrame | None = None
     finding: str = ""
+    terms: dict[str, str] = field(default_factory=dict)
+    reference: str | None = None
 
 
 class View:

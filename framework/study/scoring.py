@@ -8,7 +8,7 @@ import numpy as np
 
 from coxbench.cox.baseline import Baseline
 from coxbench.data.outcome import Outcome, strata_of
-from coxbench.errors import CoxbenchError, Undefined
+from coxbench.errors import OUT_OF_MEMORY, CoxbenchError, Undefined
 from coxbench.metrics import Metric, Prediction, Scorer
 from coxbench.metrics.scorer import columns_of
 from coxbench.models.fitted import Forecast
@@ -63,6 +63,8 @@ class Scoring:
 
 
 def reason_for(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return OUT_OF_MEMORY
     text = str(error) if isinstance(error, CoxbenchError) else f"{type(error).__name__}: {error}"
     return " ".join(text.split())[:500] or type(error).__name__
 

@@ -1,4 +1,4 @@
-"""Your own cohort, from CSV, TSV, xlsx or Parquet files."""
+"""Your own cohort, from CSV, TSV, xlsx, Parquet or R files."""
 
 from collections.abc import Mapping
 from pathlib import Path

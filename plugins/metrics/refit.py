@@ -72,7 +72,7 @@ LRT_P = Metric(
     handles=CAUSE_SPECIFIC,
     shown_with=("slope",),
     display="table",
-    title="p",
+    title="Refit p",
     refits=True,
     has_interval=False,
 )
@@ -83,6 +83,6 @@ SLOPE = Metric(
     handles=CAUSE_SPECIFIC,
     display="table",
     title="Slope",
-    note="A slope of 1 is calibrated. A negative one is a reversed score, whatever r2 and lrt_p say.",
+    note="A negative slope is a reversed score, whatever R² and the refit p say.",
     refits=True,
 )

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from coxbench.data.sources import downloads
 from coxbench.data.sources import geo_records as geo_sources
 
 
@@ -20,15 +21,15 @@ def closed_port():
 def server(tmp_path, monkeypatch):
     """A loopback server that also stands in for GEO, and an empty cache.
 
-    It serves `files` by path, and breaks off halfway through those in `cut`.
+    It serves `files` by path, and breaks off halfway through those in `cut`. The first `busy` requests fail.
     """
-    site = SimpleNamespace(files={}, cut=set(), requests=[], cache=tmp_path / "cache")
+    site = SimpleNamespace(files={}, cut=set(), busy=0, requests=[], cache=tmp_path / "cache")
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             site.requests.append(self.path)
             body = site.files.get(self.path, b"<html>Not found</html>")
-            self.send_response(200 if self.path in site.files else 404)
+            self.send_response(503 if len(site.requests) <= site.busy else 200 if self.path in site.files else 404)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body[: len(body) // 2] if self.path in site.cut else body)
@@ -42,6 +43,7 @@ def server(tmp_path, monkeypatch):
         monkeypatch.setattr(geo_sources, "FILES", f"{site.url}/geo")
         monkeypatch.setattr(geo_sources, "QUERY", f"{site.url}/acc.cgi")
         monkeypatch.setenv("COXBENCH_DATA", str(site.cache))
+        monkeypatch.setattr(downloads, "_FIRST_WAIT", 0)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv("COXBENCH_OFFLINE", raising=False)
         yield site

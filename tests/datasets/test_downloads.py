@@ -21,6 +21,14 @@ def test_a_file_is_downloaded_once_with_progress(server, monkeypatch, capsys):
     assert "100%" in capsys.readouterr().err
 
 
+def test_a_passing_failure_is_tried_again_and_an_absent_file_is_not(server):
+    server.files["/a"], server.busy = BODY, 2
+    assert fetch(f"{server.url}/a", "a.txt", CHECK).read_bytes() == BODY
+    with pytest.raises(CoxbenchError, match="404"):
+        fetch(f"{server.url}/b", "b.txt", CHECK)
+    assert server.requests == ["/a", "/a", "/a", "/b"]
+
+
 def test_a_git_blob_is_hashed_as_git_does(server):
     server.files["/a"] = BODY
     # echo hello | git hash-object --stdin

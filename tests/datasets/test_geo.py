@@ -213,3 +213,39 @@ def test_miller_goes_from_samples_to_patients_to_outcomes(real_data, server):
         event_value=1,
     )
     np.testing.assert_array_equal(from_files.y, cohort.y)
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("age=54", {"age": "54"}),
+        ("Died(0=No,1=Yes) = 1", {"Died(0=No,1=Yes)": "1"}),
+        ("[SURTIM=69.2 (months; integer, 0=alive (or lost), na=unknown: x)]", {"SURTIM": "69.2"}),
+        ("age: 54, sex: F, site: breast, left", {"age": "54", "sex": "F", "site": "breast, left"}),
+        ("age=54; size=2,5;", {"age": "54", "size": "2,5"}),
+        ("age: 54; 5-year status: 1", {"age": "54", "5-year status": "1"}),
+        ("m stage (0: no; 1: yes): 1", {"m stage (0: no; 1: yes)": "1"}),
+        ("age, years: >=54", {"age, years": ">=54"}),
+        ("death 0=no, 1=yes: 1", {"death 0=no, 1=yes": "1"}),
+        ("size <= 2cm", {"characteristics_1": "size <= 2cm"}),
+        *((f"note: a{sign}b", {"note": "a b"}) for sign in "\r\n\t\x0b\x1a\x01"),
+        ('note: 5" wide', {"note": '5" wide'}),
+    ],
+)
+def test_characteristics_as_series_write_them(cell, expected, tmp_path):
+    expression = pd.DataFrame(np.ones((3, 2)), ["GSM1", "GSM2", "GSM3"], ["a_at", "b_at"])
+    (path := tmp_path / "matrix.txt").write_bytes(series_matrix("GSE77", expression, [[cell], [cell], ["last: 1"]]))
+    samples = read_series_matrix(path).samples.set_index("geo_accession")
+    assert samples.drop(columns="last").loc["GSM2"].to_dict() == expected and samples.at["GSM3", "last"] == "1"
+
+
+def test_probes_match_in_any_case_and_gene_assignment_names_genes(tmp_path):
+    expression = pd.DataFrame(np.random.default_rng(0).normal(8, 1, (20, 3)), columns=["tc1.hg", "tc2.hg", "tc3.hg"])
+    expression = expression.rename(index="GSM{}".format)
+    outcome = [[f"os months: {5 + row}", f"status: {row % 2}"] for row in range(20)]
+    (tmp_path / "matrix.txt").write_bytes(series_matrix("GSE77", expression, outcome))
+    genes = ["NM_1 // TP53 // p53 // 17p // 7157 /// NM_2 // TP53 // and/or // 17p // 7157", "---"]
+    genes.append("NM_3 // MYC // a // 8q // 4609 /// NM_4 // PVT1 // b // 8q // 5820")
+    (tmp_path / "gpl").write_bytes(platform(expression.columns.str.upper(), genes, "^PLATFORM", "gene_assignment"))
+    cohort = load_dataset("geo", series=tmp_path / "matrix.txt", annotation=tmp_path / "gpl", **OUTCOME)
+    assert cohort.gene_map == {"tc1.hg": "TP53", "tc3.hg": "MYC /// PVT1"}

@@ -157,3 +157,24 @@ def test_a_missing_code_can_hold_for_one_column(build):
     columns = {"grade": [1, 2, 3, 9] * 10, "age": [9, 10, 11, 12] * 10}
     assert len(build(columns=columns, missing=[9]).y) == 20
     assert len(build(columns=columns, missing={"grade": 9}).y) == 30
+
+
+@pytest.mark.parametrize("kind", ["plain", "reversed", "living have a death day", "no contact days"])
+def test_tcgas_pair_of_day_counts_is_never_taken_for_dates(kind, tables, build):
+    dead, days = tables[1]["status"] == 1, (tables[1]["os_months"] * 30).round() + 1
+    death, contact = days.where(dead), days.where(~dead)
+    if kind == "living have a death day":
+        death[death.index[~dead][:3]] = 9000
+    if kind == "no contact days":
+        death, contact = days, contact * np.nan
+    names = ["days_to_death", "days_to_last_followup"]
+    found = build(columns=zip(names, (death, contact), strict=True), time=names[:: -1 if kind == "reversed" else 1])
+    np.testing.assert_array_equal(found.y, build(columns={"days": days}, time="days").y)
+
+
+def test_a_wrong_cell_in_a_pair_of_numbers_is_not_called_a_date(tables, build):
+    dead = tables[1]["status"] == 1
+    columns = {"death": dead.map({True: "12", False: ""}), "contact": dead.map({True: "", False: "40"})}
+    columns["death"][dead.idxmax()] = "12x4"
+    with pytest.raises(CoxbenchError, match="not a number"):
+        build(columns=columns, time=list(columns))

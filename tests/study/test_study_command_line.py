@@ -196,3 +196,33 @@ def test_chen_keeps_its_gene_models_under_other_gene_sets_and_ranks_sets_on_ever
     assert "nested=false" in whole.label
     assert "first" in whole.whole_fit.pathways[0].values()
     assert "r2_3df" in whole.fits[0].scores
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("{age:>89}", {"age": ">89"}),
+        ("{size:<2cm, ER (IHC):[+,≥1], größe:'a, b'}", {"size": "<2cm", "ER (IHC)": ["+", "≥1"], "größe": "a, b"}),
+        ("{mutation:C:\\data\\m.csv}", {"mutation": "C:\\data\\m.csv"}),
+        ("{}", {}),
+        ("2019_1", "2019_1"),
+        ("[2019_1,2310009E13,007,1.5,it's,Crohn's]", ["2019_1", "2310009E13", "007", 1.5, "it's", "Crohn's"]),
+        ("\\\\server\\share\\a.csv", "\\\\server\\share\\a.csv"),
+        ("C:\\data\\", "C:\\data\\"),
+        ("[a] b [c]", "[a] b [c]"),
+    ],
+)
+@pytest.mark.parametrize("flags", [[], ["-m"]])
+def test_overrides_arrive_as_typed(typed, meant, flags):
+    with CommandLine([*flags, "dataset=files", f"dataset.where={typed}"], "run", sweeps=True).open() as line:
+        assert [job["dataset"]["where"] for job in line.jobs()] == [meant]
+
+
+def test_an_experiments_launcher_and_sweep_are_honoured(run_here, tmp_path):
+    (tmp_path / "mine.yaml").write_text(
+        "defaults:\n  - override /hydra/launcher: joblib\n"
+        "hydra:\n  launcher: {n_jobs: 1}\n  sweeper:\n    params: {method: 'ridge,pcr', covariates: genomic}\n"
+    )
+    run_here(*(one for one in TOY if not one.startswith("method")), *QUICK, "experiment=mine.yaml")
+    assert set(pd.read_csv("results/results.csv")["label"]) >= {"ridge (genomic)", "pcr (genomic)"}
+    assert len(list(tmp_path.glob("results/launcher/*/[0-9]"))) == 2

@@ -19,7 +19,7 @@ def leading_eigenvectors(matrix: Floats, count: int) -> tuple[Floats, Floats]:
         leading_vector(matrix[:0], matrix, size, vector, np.empty((4, size)), 1e-11)
         values, vectors = np.array([vector @ matrix @ vector]), vector[:, None]
     elif size >= max(_LANCZOS_FROM, 10 * count) and matrix.any():
-        values, vectors = eigsh(matrix, count, which="LA", tol=1e-10, rng=np.random.default_rng(0))
+        values, vectors = eigsh(matrix, count, which="LA", tol=1e-10, v0=np.random.default_rng(0).normal(size=size))
     else:
         values, vectors, *_ = _syevr(matrix.T, range="I", il=size - count + 1, iu=size)
     values, vectors = values[:count][::-1], vectors.T[::-1]

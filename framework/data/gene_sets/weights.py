@@ -56,7 +56,7 @@ def read_weights(source: Weights) -> dict[str, float]:
 
 
 def _from_file(path: str) -> tuple[list[str], Any]:
-    table, decimal = read_table(path)
+    table, decimal, _ = read_table(path)
     headings = texts(table.columns)
     if len(headings) == 2 and is_number(headings[1]):  # it has no header
         table = pd.DataFrame([headings, *table.to_numpy()], columns=(headings := ["gene", "weight"]))

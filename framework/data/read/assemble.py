@@ -45,6 +45,7 @@ def cohort_fields(
 ) -> dict[str, Any]:
     """The arguments of `Cohort`."""
     notes: list[str] = []
+    gene_map = expression.gene_map if gene_map is None and isinstance(expression, Table) else gene_map
     expression, clinical, of_genes, decimal = _with_marks(expression, clinical, choices)
     genes, table = join(expression, clinical, choices, decimal, notes)
     for option in ("time", "event"):

@@ -70,7 +70,7 @@ def patients_of(source: pd.DataFrame | Table, name: str, known: Collection[str])
 def _read(
     source: pd.DataFrame | Table, choices: Choices, ids: pd.Index, y: Outcome | None, notes: list[str]
 ) -> tuple[pd.DataFrame, Recipe]:
-    frame, decimal = source if isinstance(source, Table) else Table(source)
+    frame, decimal, _ = source if isinstance(source, Table) else Table(source)
     decimal = choices.decimal_mark or decimal
     values = join(frame, pd.DataFrame({"id": ids.unique()}), replace(choices, id="id"), decimal, [])[0]
     if not values.index.is_unique:

@@ -128,17 +128,21 @@ def read_gene_map(table: pd.DataFrame | Mapping[str, str], features: pd.Index, n
     table = table.reset_index(drop=not has_labels(table))
     columns = [texts(table.iloc[:, position]) for position in range(table.shape[1])]
     measured = set(features.tolist())
-    overlaps = [len(measured.intersection(column)) for column in columns]
+    spelt = {name.casefold(): name for name in measured} | {name: name for name in measured}
+    as_measured = [[spelt.get(cell) or spelt.get(cell.casefold()) for cell in column] for column in columns]
+    overlaps = [len(set(column) - {None}) for column in as_measured]
     if len(columns) < 2 or not max(overlaps):
         raise CoxbenchError(f"The gene map needs a column of genes and one of probes such as {some(features, 3)}.")
     probes = int(np.argmax(overlaps))
     names = [name_key(name) for name in texts(table.columns)]
     others = [position for position in range(len(columns)) if position != probes and names[position]]
-    preferred = (r"entrez(gene)?(id)?", r"(gene|hugo|hgnc)?symbol", r"gene(id|name)?", ".*")
+    preferred = (r"entrez(gene)?(id)?", r"(gene|hugo|hgnc)?symbol", r"gene(id|name|assignment)?", ".*")
     genes = next(i for pattern in preferred for i in others or [1 - probes] if re.fullmatch(pattern, names[i]))
     targets: dict[str, set[str]] = {}
-    for probe, gene in zip(columns[probes], columns[genes], strict=True):
-        if probe in measured and not is_missing(gene):
-            targets.setdefault(probe, set()).add(re.sub(r"^(\d+)\.0$", r"\1", gene))
+    for probe, cell in zip(as_measured[probes], columns[genes], strict=True):
+        # Affymetrix lists transcripts, as in `NM_000546 // TP53 // tumor protein p53 /// ...`.
+        listed = re.findall(r"(?:^|/// )[^/]* // (\S+)", cell) if names[genes] == "geneassignment" else [cell]
+        for gene in (gene for gene in listed if probe and not is_missing(gene)):
+            targets.setdefault(str(probe), set()).add(re.sub(r"^(\d+)\.0$", r"\1", gene))
     notes.append(f"The gene map's {table.columns[genes]} column covers {len(targets):,} of {len(measured):,} features.")
     return {probe: " /// ".join(sorted(found)) for probe, found in targets.items()}

@@ -7,14 +7,19 @@ from typing import Any
 from coxbench.data.read.assemble import Patients, patients_from_frames
 from coxbench.data.read.options import Choices
 from coxbench.data.schema import Recipe
-from coxbench.data.text.tables import Table, read_table
+from coxbench.data.text.r_objects import is_r_file
+from coxbench.data.text.tables import Table, read_both, read_table
 
 File = str | Path
 
 
 def read_tables(expression: File | None, clinical: File | None, choices: Choices) -> tuple[Table | None, Table | None]:
     """The expression table if there is one, and the clinical table unless the first holds both."""
-    if expression and (not clinical or clinical == expression):
+    is_one_file = expression and clinical and Path(str(expression)).resolve() == Path(str(clinical)).resolve()
+    holds_both = expression and (is_one_file or is_r_file(expression))
+    if holds_both and (both := read_both(str(expression), choices.columns, has_genes=bool(choices.genes))):
+        return both if is_one_file or not clinical else (both[0], read_table(clinical, choices.columns))
+    if expression and (not clinical or is_one_file):
         numbers = not choices.columns
         return read_table(expression, choices.columns, numbers=numbers, decimal=choices.decimal_mark), None
     table = read_table(clinical, choices.columns) if clinical else None  # first, since it is the quicker to fail

@@ -36,7 +36,7 @@ def read_times(
         unit = unit or "days"
         times = ((end - start) / pd.Timedelta(days=1)).to_numpy(float) * time_factor("days", unit)
     else:
-        raise CoxbenchError("dataset.time takes one column of numbers, or two: [start_date,end_date].")
+        raise CoxbenchError("dataset.time takes one column, or two: [death,last_contact] or [start,end].")
     if (negative := times < 0).any():
         cases = (f"{id} ({time:g})" for id, time in zip(columns[0].index[negative], times[negative], strict=True))
         raise CoxbenchError(f"Follow-up time is negative for {some(cases)}. Correct it, or leave it empty.")

@@ -14,6 +14,9 @@ from coxbench.errors import CoxbenchError
 
 logger = logging.getLogger("coxbench")
 
+_PATIENCE = (20, 300)  # seconds to connect, and for GEO to put a record together, which GEOquery gives minutes too
+_FIRST_WAIT = 1.0
+
 Content = TypeVar("Content")
 Check = Callable[[Path], object]
 """Raises `CoxbenchError`, with the reason, for a file that is not the one wanted."""
@@ -87,16 +90,34 @@ def fetch_and_read(url: str, name: str, read: Callable[[Path], Content]) -> Cont
     return content
 
 
+def _may_pass(error: BaseException) -> bool:
+    import requests
+
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        error.response.close()
+        return error.response.status_code in (408, 429) or error.response.status_code >= 500
+    return isinstance(error, requests.RequestException)
+
+
 def _download(url: str, target: Path, by_hand: str) -> None:
     import pooch
     import requests
+    from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
     from coxbench.progress import TransferBar, progress_bar
 
     logger.info("Downloading %s", url)
+    retrying = Retrying(
+        stop=stop_after_attempt(4),
+        wait=wait_exponential(_FIRST_WAIT),
+        retry=retry_if_exception(_may_pass),
+        reraise=True,
+    )
     try:
-        with progress_bar() as bar:
-            pooch.HTTPDownloader(progressbar=TransferBar(bar, target.name), chunk_size=2**16)(url, target, None)
+        for attempt in retrying:
+            with attempt, progress_bar() as bar:
+                shown = TransferBar(bar, target.name)
+                pooch.HTTPDownloader(progressbar=shown, chunk_size=2**16, timeout=_PATIENCE)(url, target, None)
     except requests.RequestException as error:
         status = None if error.response is None else error.response.status_code
         if isinstance(error, requests.exceptions.ChunkedEncodingError):

@@ -19,7 +19,9 @@ from coxbench.errors import CoxbenchError
 SAMPLE_ID = "geo_accession"
 _SAMPLE_FIELDS = (SAMPLE_ID, "title", "source_name_ch1", "description")
 # Best first: an Entrez id outlives a symbol.
-_GENE_COLUMNS = ("entrezgeneid", "entrezgene", "geneid", "genesymbol", "symbol")
+_GENE_COLUMNS = ("entrezgeneid", "entrezgene", "geneid", "genesymbol", "symbol", "geneassignment")
+_CELL = re.compile(r'\t(?:"(.*?)"(?=\t|\s*\Z)|([^\t]*))', re.DOTALL)  # GEO does not escape a quote inside a cell
+_BRACKETED = re.compile(r"\((?:[^()]|\([^()]*\))*\)")
 
 
 class SeriesMatrix(NamedTuple):
@@ -35,8 +37,8 @@ def read_series_matrix(path: Path, *, needs_expression: bool = True) -> SeriesMa
     text = _read(path)
     header = text[: max(text.find("!series_matrix_table_begin"), 0) or None]
     fields = defaultdict(list)
-    for key, values in re.findall(r"^!(\w+)\t(.*)", header, flags=re.MULTILINE):
-        fields[key].append([value.strip('" ') for value in values.split("\t")])
+    for key, line in re.findall(r"^!(\w+)(\t.*?)\n*(?=^!|\Z)", header, flags=re.MULTILINE | re.DOTALL):
+        fields[key].append([re.sub(r"[\x00-\x20]+", " ", "".join(cell)).strip('" ') for cell in _CELL.findall(line)])
     if "Series_geo_accession" not in fields:
         raise CoxbenchError(f"{path.name} is not a GEO series matrix, such as GSE2034_series_matrix.txt.gz.")
     tables = _blocks(text, "series_matrix", path)
@@ -72,12 +74,22 @@ def _samples(fields: dict[str, list[list[str]]]) -> pd.DataFrame:
 
 
 def _pairs(cell: str, default_key: str) -> list[tuple[str, str]]:
-    parts = [part for part in cell.split(";") if part.strip()]
-    if not all(":" in part for part in parts):  # older series pack several pairs into one cell
-        parts = [cell]
-    # A key may explain its codes, colons and all: `status (0: alive, 1: dead): 1`.
-    pairs = (re.fullmatch(r"((?:[^:(]|\([^)]*\))+):(.*)", part) for part in parts)
-    return [(pair[1].strip(), pair[2].strip()) if pair else (default_key, cell) for pair in pairs]
+    """From `key: value`, `key=value` or `[KEY=value (remark)]`, or several between commas or semicolons."""
+    is_annotated = bool(re.fullmatch(r"\[\w[^=\]]*=.*\]", cell))
+    cell = cell[1:-1] if is_annotated else cell.rstrip(";")
+    # Signs in brackets divide nothing: a key may explain its codes, as in `m stage (0: no; 1: yes): 1`.
+    outside = _BRACKETED.sub(lambda found: "_" * len(found[0]), cell)
+    starts = [0]
+    for divide in re.finditer(r"[,;](?=\s*[^\W\d][^,;:=]*(:|(?<![<>])=))|;(?=[^;:]+:)", outside):
+        starts += [divide.end()] * bool(re.search("[:=]", outside[starts[-1] : divide.start()]))
+    pairs = []
+    for start, end in zip(starts, [*(start - 1 for start in starts[1:]), len(cell)], strict=True):
+        sign = re.search(":", outside[start:end]) or re.search("(?<![<>])=", outside[start:end])
+        if sign and sign.start():
+            value = cell[start + sign.end() : end]
+            value = _BRACKETED.sub("", value) if is_annotated else value
+            pairs.append((cell[start : start + sign.start()].strip(), value.strip()))
+    return pairs or [(default_key, cell)] * bool(cell)
 
 
 def read_series_tables(path: Path, *, record_only: bool = False) -> list[pd.DataFrame]:

@@ -131,7 +131,10 @@ def _gene_map(annotation: Source, matrix: SeriesMatrix, notes: list[str]) -> pd.
         notes.append(f"{annotation} names no genes. For pathway methods, give a map in dataset.annotation.")
         return None
     probes = matrix.expression.index
-    if "ID" in table and (known := probes.isin(table["ID"]).sum()) < len(probes) / 2:
+    if (
+        "ID" in table
+        and (known := probes.str.casefold().isin(table["ID"].astype(str).str.casefold()).sum()) < len(probes) / 2
+    ):
         raise CoxbenchError(
             f"{annotation} lists only {known:,} of the {len(probes):,} probes. "
             f"Give the annotation of the series' platform, {matrix.platform}."

@@ -40,7 +40,7 @@ def read_text(path: str | Path) -> str:
         data = _unpacked(file, str(path))
     encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS.split())["encoding"]
     if encoding is None or "\0" in (text := data.decode(encoding, "replace"))[:20]:
-        raise CoxbenchError(f"{path} is not a table. Save it as CSV, TSV (gzipped or not), xlsx or Parquet.")
+        raise CoxbenchError(f"{path} is not a table. Save it as CSV, TSV (gzipped or not), xlsx, Parquet or .rds.")
     return text.lstrip("\ufeff").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 

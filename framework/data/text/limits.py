@@ -1,5 +1,7 @@
 """The largest input that is read. Anything larger is refused before it can exhaust memory."""
 
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
@@ -14,14 +16,30 @@ BYTES_PER_TEXT_CELL = 160
 BYTES_PER_CHARACTER = 4
 BYTES_PER_PARQUET_COLUMN = 15_000
 
-_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+_GROUPS, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def free_memory() -> int:
-    """Bytes that this process may still take. psutil sees the host, not a container's limit."""
-    limits = [path.read_text().strip() for path in _CONTAINER_LIMITS if path.exists()]
-    used = psutil.Process().memory_info().rss
-    return min([psutil.virtual_memory().available, *(int(limit) - used for limit in limits if limit.isdigit())])
+    """Bytes that this process may still take. psutil sees the host, not the limit of a container, job or `ulimit`."""
+    process = psutil.Process()
+    used = process.memory_info()
+    free = [psutil.virtual_memory().available, *(limit - used.rss for limit in _group_limits())]
+    if hasattr(psutil, "RLIMIT_AS"):
+        for kind, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, getattr(used, "data", used.rss))):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                free.append(limit - taken)
+    return max(min(free), 0)
+
+
+def _group_limits() -> Iterator[int]:
+    """Of this process's control group and those above it, which is where SLURM sets a job's."""
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers in ("", "memory"):
+            for folder in (own := Path(group.lstrip("/")), *own.parents):
+                path = _GROUPS / controllers / folder / ("memory.limit_in_bytes" if controllers else "memory.max")
+                if os.access(path, os.R_OK) and (limit := path.read_text().strip()).isdigit():
+                    yield int(limit)
 
 
 def check_memory(needed: float, source: str) -> None:

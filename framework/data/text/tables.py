@@ -1,9 +1,7 @@
-"""Reads CSV, TSV, gzip, xlsx and Parquet files into DataFrames, whatever their extension says."""
+"""Reads CSV, TSV, gzip, xlsx and Parquet files into DataFrames, whatever their extension says, and R's files."""
 
 import csv
 import io
-import re
-import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -13,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from coxbench.data.text import limits
-from coxbench.data.text.cells import decimal_mark, is_number, may_be_thousands, name_key, texts
+from coxbench.data.text.cells import decimal_mark, is_number, may_be_thousands, texts
 from coxbench.data.text.decoding import opened, read_text
 from coxbench.data.text.layout import (
     SAMPLE_ROWS,
@@ -27,36 +25,43 @@ from coxbench.data.text.layout import (
     is_comment,
     is_remark,
 )
-from coxbench.errors import CoxbenchError, some
+from coxbench.data.text.r_objects import is_r_file, read_r
+from coxbench.data.text.workbooks import MAGIC, Sheet, main_sheet, read_sheets, sheets_naming, size_of
+from coxbench.errors import CoxbenchError
 
 
 class Table(NamedTuple):
-    """`decimal` is the mark that the file's cells prove, which settles a column whose own cells do not."""
+    """`decimal` is the mark that the file's cells prove, which settles a column whose own cells do not.
+
+    gene_map: what the file itself says of its probes' genes.
+    """
 
     frame: pd.DataFrame
     decimal: str | None = None
+    gene_map: pd.DataFrame | None = None
 
 
 def read_table(
     path: str | Path, wanted: Collection[str] = (), *, numbers: bool = False, decimal: str | None = None
 ) -> Table:
-    """A table whose cells are text, or typed if it is Parquet.
+    """A table whose cells are text, or typed if it is from Parquet or R.
 
     wanted: names of columns, which mark its header.
     numbers: it is a matrix, so the columns after its labels come as floats if they are plainly written.
     """
     source = str(path)
+    if is_r_file(path):
+        found = read_r(path, wanted)
+        return Table(found.expression if numbers or found.clinical is None else found.clinical)
     with opened(path) as file:
         magic = file.read(4)
         file.seek(0)
         if magic == b"PAR1":
             return Table(_read_parquet(file, source))
-        if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            rows = _read_workbook(file, source, wanted)
-            start = next((i for i, row in enumerate(rows) if any(row) and not is_comment(row[0])), 0)
-            header = find_header(sample := rows[: start + SAMPLE_ROWS], source, wanted)
-            # Numeric cells were spelled here, with a point.
-            return _parsed(body_rows(rows, header, source, True), sample, header, "\t", source, numbers, ".")
+        if magic in MAGIC:
+            sheets = read_sheets(file, source)
+            sheet = sheets[main_sheet(sheets_naming(sheets, wanted) or sheets, source)]
+            return _of_sheet(sheet, source, wanted, numbers)
     text = read_text(path)
     limits.check_table(text.count("\n"), 1, source)
     lines = text.split("\n")
@@ -67,6 +72,35 @@ def read_table(
     limits.check_table(len(lines), len(header.names), source)
     body = body_rows(list(_rows(lines, delimiter, source, header)), header, source, is_whole=not lines[-1])
     return _parsed(body, sample, header, delimiter, source, numbers, decimal)
+
+
+def read_both(path: str | Path, wanted: Collection[str], *, has_genes: bool) -> tuple[Table, Table | None] | None:
+    """The expression and the clinical table, from a file that can hold both. `wanted` marks the clinical one.
+
+    has_genes: the user has said which columns are genes, as for one table with everything.
+    """
+    source = str(path)
+    if is_r_file(path):
+        found = read_r(path, wanted)
+        return Table(found.expression, None, found.features), None if found.clinical is None else Table(found.clinical)
+    with opened(path) as file:
+        if file.read(4) not in MAGIC or len(sheets := read_sheets(file, source)) < 2:
+            return None
+    if wanted and (naming := sheets_naming(sheets, wanted)):
+        clinical = sheets.pop(main_sheet(naming, source))
+    else:
+        clinical = sheets.pop(sorted(sheets, key=lambda name: size_of(sheets[name]))[-2])
+    if has_genes and max(map(size_of, sheets.values())) < size_of(clinical):
+        return None
+    expression = sheets[main_sheet(sheets, source)]
+    return _of_sheet(expression, source, (), True), _of_sheet(clinical, source, wanted, False)
+
+
+def _of_sheet(rows: Sheet, source: str, wanted: Collection[str], numbers: bool) -> Table:
+    start = next((i for i, row in enumerate(rows) if any(row) and not is_comment(row[0])), 0)
+    header = find_header(sample := rows[: start + SAMPLE_ROWS], source, wanted)
+    # Numeric cells were spelled here, with a point.
+    return _parsed(body_rows(rows, header, source, True), sample, header, "\t", source, numbers, ".")
 
 
 def _rows(lines: Iterable[str], delimiter: str, source: str, header: Header | None = None) -> Iterator[Row]:
@@ -137,44 +171,3 @@ def _read_parquet(file: BinaryIO, source: str) -> pd.DataFrame:
         return stored.read().to_pandas()
     except (pa.ArrowException, OSError) as error:
         raise CoxbenchError(f"{source} is not a whole Parquet file ({error}). Copy it again.") from None
-
-
-def _read_workbook(file: BinaryIO, source: str, wanted: Collection[str]) -> list[list[str]]:
-    """The rows of the sheet that holds the table."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    try:
-        if zipfile.is_zipfile(file):
-            _check_workbook(zipfile.ZipFile(file), source)
-        file.seek(0)
-        book = CalamineWorkbook.from_filelike(file)
-        sheets = {
-            sheet.name: [texts(row) for row in book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python()]
-            for sheet in book.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible
-        }
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise CoxbenchError(f"{source} is not a readable workbook ({error}). If it is an archive, unpack it.") from None
-    keys = {name_key(name) for name in wanted}
-    tables = [name for name, rows in sheets.items() if sum(len(row) - row.count("") > 1 for row in rows) > 1]
-    naming = [name for name in tables if keys and any(keys <= set(map(name_key, row)) for row in sheets[name][:30])]
-    sizes = {name: len(sheets[name]) * len(sheets[name][0]) for name in naming or tables}
-    # A sheet of notes is much smaller than the data.
-    large = [name for name, size in sizes.items() if size * 5 > max(sizes.values())]
-    if len(large) != 1:
-        raise CoxbenchError(
-            f"{source} has several sheets that could be the table ({some(large)}). Save that one alone."
-            if large
-            else f"{source} holds no table."
-        )
-    return sheets[large[0]]
-
-
-def _check_workbook(archive: zipfile.ZipFile, source: str) -> None:
-    """A sheet is read whole, as a rectangle that reaches to its furthest cell."""
-    limits.check_memory(sum(part.file_size for part in archive.infolist()) * limits.BYTES_PER_CHARACTER, source)
-    for name in archive.namelist():
-        with archive.open(name) as part:
-            if corner := re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096)):
-                columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
-                limits.check_table(int(corner[2]), columns, source, limits.BYTES_PER_TEXT_CELL)

@@ -124,6 +124,8 @@ def _patients(model: FinalModel, outside: Sequence[Appraisal]) -> Iterator[Exhib
     flow = pd.DataFrame(rows, columns=["Cohort", "Before the analysis", "Analysed"])
     yield Exhibit("flow", "Patient flow", "", flow, shown=flow)
     table = pd.concat([pd.Series(dict(about["facts"]), name=name, dtype=object) for name, about in cohorts], axis=1)
+    covariates = table.index.str.split(r": |, median", regex=True).str[0].factorize()[0]  # levels stay together
+    table = table.iloc[np.argsort(covariates, kind="stable")]
     table = table.rename_axis("Characteristic").reset_index(allow_duplicates=True)
     yield Exhibit("characteristics", "Characteristics", "", table, shown=table)
 
@@ -142,7 +144,7 @@ def _ratios(model: FinalModel, curves: pd.DataFrame | None) -> Iterator[Exhibit]
             ratio, lower, upper = ends.clip(1e-3, 1e3).to_numpy().T
             ax.hlines(places + nudge, lower, upper, colors=colour, linewidth=1.4)
             (key[title],) = ax.plot(ratio, places + nudge, "o", color=colour)
-            shown[title] = [performance.estimate(row, ".3g") for row in ends.to_numpy()]
+            shown[title] = [performance.estimate(row, "#.3g") for row in ends.to_numpy()]
     ax.set(xscale="log", xlabel="Hazard ratio, for one unit or against the reference")
     log_ticks(ax)
     key_above(figure, key)
@@ -179,8 +181,11 @@ def _equation(model: FinalModel) -> str:
     fitted, genes, unit = model.risk_model, _weights(model), model.origin.time_unit
     clinical = zip(model.coef, fitted.encoding.names, fitted.encoding.centre, strict=False)
     terms = [*clinical, *genes[["weight", "gene", "mean"]].head(_LEADING).itertuples(index=False)]
-    lines = [f"{weight:+.4g} × ({words.printable(name)} {-centre:+.4g})" for weight, name, centre in terms]
-    lines += [f"+ {len(genes) - _LEADING:,} more genes, which the CSV below has"] * (len(genes) > _LEADING)
+    lines = [
+        f"{weight:+.4g} × ({words.printable(name)} {'−' if centre >= 0 else '+'} {abs(centre):.4g})"
+        for weight, name, centre in terms
+    ]
+    lines += [f"+ {len(genes) - _LEADING:,} more genes, in the CSV of the leading genes"] * (len(genes) > _LEADING)
     text = "risk = " + "\n       ".join(lines or ["0"])
     for variable in {str(one.label): one for term in fitted.encoding.terms for one in term if one.knots}.values():
         knots = some((f"{knot:.4g}" for knot in variable.knots), 22)

@@ -25,7 +25,8 @@ def estimate(found: Iterable[float], form: str = ".2f") -> str:
 
 def headline_rows(found: Appraisal, unit: str | None) -> Iterator[tuple[str, pd.Series]]:
     """The metrics in which gains are stated, those of a horizon only at the main one, and any calibration slope."""
-    for _, row in found.metrics.dropna(subset="value").iterrows():
+    rows = [row for _, row in found.metrics.dropna(subset="value").iterrows()]
+    for row in sorted(rows, key=lambda row: not declared(metric_of(row["metric"])).counts_pairs):
         name = metric_of(row["metric"]) or row["metric"]
         metric, suffix = declared(name), row["metric"].removeprefix(name)
         if (metric.states_gain or (metric.refits and metric.higher_is_better is None)) and suffix in (
@@ -71,7 +72,7 @@ def risk_groups(model: FinalModel, found: Appraisal) -> Iterator[Exhibit]:
     grid = np.unique(curves["time"])
     unit, factor = reading_unit(grid[-1], model.origin.time_unit)
     ticks, names = grid[::STEPS_A_TICK], list(found.groups["group"])
-    figure, (ax,) = new_figure(height=3.4 + 0.2 * len(names), left=1.1, top=0.15, bottom=0.85 + 0.2 * len(names))
+    figure, (ax,) = new_figure(height=3.4 + 0.2 * len(names), left=1.1, top=0.35, bottom=0.85 + 0.2 * len(names))
     beneath = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points", "annotation_clip": False}
     ax.annotate("At risk", (0, 0), (-22, -44), ha="right", color=MUTED, **beneath)  # type: ignore[arg-type]
     for row, name in enumerate(names):
@@ -81,7 +82,7 @@ def risk_groups(model: FinalModel, found: Appraisal) -> Iterator[Exhibit]:
             own["incidence"] if is_incidence else 1 - own["incidence"],
             where="post",
             color=colour,
-            label=name,
+            label=f"{name} risk",
         )
         cells = [
             (0, -22, name),
@@ -99,10 +100,10 @@ def risk_groups(model: FinalModel, found: Appraisal) -> Iterator[Exhibit]:
         xlabel=(unit or "time").capitalize(),
     )
     ax.set_ylabel("Cumulative incidence" if is_incidence else "Survival")
-    ax.legend(title="Risk", loc="upper left" if is_incidence else "lower left")
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=len(names), borderaxespad=0)
     shown = found.groups[["group", "patients", "events"]].set_axis(["Risk group", "Patients", "Events"], axis=1)
     ratios = found.groups[["hazard_ratio", "lower", "upper"]].to_numpy(float)
-    shown["Hazard ratio"] = ["reference", *(estimate(row) for row in ratios[1:])]
+    shown["Hazard ratio"] = ["1", *(estimate(row) for row in ratios[1:])]
     test = (
         f" Log-rank χ² = {found.log_rank[0]:.1f} on {found.log_rank[1]} df, {words.p_is(found.log_rank[2])}."
         if found.log_rank
@@ -126,7 +127,7 @@ def calibration(model: FinalModel, found: Appraisal) -> Iterator[Exhibit]:
     )
     for name, colour in (("model", BLUE), ("clinical model", ORANGE), ("treat all", MUTED)):
         if name in decisions:
-            right.plot(decisions["threshold"], decisions[name], color=colour, label=name)
+            right.plot(decisions["threshold"], decisions[name], "--" if colour == MUTED else "-", c=colour, label=name)
     right.axhline(0, color=INK, linewidth=0.9, label="treat none")
     most = max(decisions.iloc[:, 1:].max(axis=None), 0.01)
     right.set(

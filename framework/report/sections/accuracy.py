@@ -6,6 +6,7 @@ import pandas as pd
 
 from coxbench.comparison import words
 from coxbench.report.plots import BETTER, box_table, boxes, key_above, log_ticks, model_rows
+from coxbench.report.sections import plain_words
 from coxbench.report.style import INK, MUTED, short
 from coxbench.report.view import Exhibit, View
 from coxbench.study import PLAIN_COX
@@ -77,14 +78,9 @@ def metrics(view: View) -> Iterator[Exhibit]:
             ax.set_xlabel(BETTER[higher[column]].format(short(view.heading(column), 16)).replace(" (", "\n("))
     caption = "Medians over the splits, which differ a little from the answer's means. An arrow points the better way."
     caption = " ".join([caption, *dict.fromkeys(filter(None, (view.traits(column).note for column in listed)))])
-    yield Exhibit(
-        "metrics",
-        "All metrics, as medians",
-        caption,
-        medians.reset_index(),
-        figure,
-        shown.rename_axis("Model").reset_index(),
-    )
+    terms = plain_words.explained({view.traits(one).title or one: view.columns[one] for one in listed})
+    shown = shown.rename_axis("Model").reset_index()
+    yield Exhibit("metrics", "All metrics, as medians", caption, medians.reset_index(), figure, shown, terms=terms)
 
 
 def cost(view: View) -> Iterator[Exhibit]:

@@ -19,6 +19,16 @@ from coxbench.report.view import Exhibit, View
 from coxbench.study.store.results import CohortResults, Study
 
 _SHOWN = 10
+_STATISTICS = {
+    "single genes": "Looks for a few strong genes.",
+    "modules": "Looks at groups of genes that rise and fall together.",
+    "all genes": "Looks for many weak genes.",
+}
+_ERROR_RATES = {
+    "z": "A gene's score beyond the covariates. Above 0, more expression means more risk.",
+    "Family-wise p": "The chance that any gene at all would score as high by luck.",
+    "q": "The false discovery rate: the share of false findings to expect among the genes down to this one.",
+}
 
 
 def information(view: View) -> Iterator[Exhibit]:
@@ -32,7 +42,7 @@ def information(view: View) -> Iterator[Exhibit]:
         f"drawn under {'a flexible clinical model' if len(test.covariates) else 'no model'}. The combined p-value is "
         f"the result; the others show what kind of signal it rests on. {test.note}"
     )
-    yield Exhibit("added-value", "Is there information in the genes?", caption, data, shown=shown)
+    yield Exhibit("added-value", "Is there information in the genes?", caption, data, shown=shown, terms=_STATISTICS)
     if len(terms := test.covariates):
         shown = terms[["covariate", "form", "df"]].set_axis(["Covariate", "Form", "Terms"], axis=1)
         shown["p for a curve"] = terms["p_curved"].astype(float).map(words.p_value)
@@ -56,12 +66,8 @@ def discoveries(view: View) -> Iterator[Exhibit]:
     found = f"{counts[0]} at a false discovery rate of 5%, and {counts[1]} at a family-wise error rate of 5%."
     shown = genes.head(_SHOWN).assign(p_family=lambda top: [_p(p, least) for p in top["p_family"]])
     shown = shown.assign(q=shown["q"].map(words.p_value)).set_axis(["Gene", "z", "Family-wise p", "q"], axis=1)
-    caption = f"{found} z is a gene's score beyond the covariates; above 0, more expression means more risk."
-    caption += " q is the share of false findings to expect among the genes down to it." + placeholder_note(
-        shown["Gene"]
-    )
-    finding = found * bool(test.p < LEVEL)
-    yield Exhibit("informative-genes", "Which genes?", caption, genes, shown=shown, finding=finding)
+    caption, finding = found + placeholder_note(shown["Gene"]), found * bool(test.p < LEVEL)
+    yield Exhibit("informative-genes", "Which genes?", caption, genes, None, shown, finding, _ERROR_RATES)
     if len(sets := test.gene_sets):
         found = f"{words.counted(int((sets['p_family'] < LEVEL).sum()), 'set')} at a family-wise error rate of 5%."
         top = sets.nlargest(_SHOWN, "z").drop(columns="collection")
@@ -89,7 +95,8 @@ def gain(view: View) -> Iterator[Exhibit]:
     others = gains[gains["metric"] != "deviance"].pivot(index="label", columns="metric", values=["mean", "low", "high"])
     others.columns = [f"{metric}_{part}" for part, metric in others.columns]
     data = view.genes.join(others.sort_index(axis=1), on="label") if len(view.genes) else gains
-    yield Exhibit("gain", "How much does a model gain?", caption, data, figure, words.gains(gains, view.genes))
+    shown, baselines = words.gains(gains, view.genes), some(gains["baseline"].unique(), 2)
+    yield Exhibit("gain", "How much does a model gain?", caption, data, figure, shown, reference=baselines)
 
 
 def blocks(view: View) -> Iterator[Exhibit]:

@@ -1,6 +1,7 @@
 """A cohort's answer for someone who is no statistician, and what the page's terms mean."""
 
 import math
+from collections.abc import Mapping
 
 from coxbench import registry
 from coxbench.comparison import words
@@ -71,3 +72,10 @@ def terms_of(study: Study) -> dict[str, str]:
     known = registry.entries("method")
     methods = dict.fromkeys(model.method for cohort in study.cohorts for model in cohort.models)
     return TERMS | {name: known[name].about for name in methods if name in known and known[name].about}
+
+
+def explained(metrics: Mapping[str, str]) -> dict[str, str]:
+    """Of metrics' names by title, those that the top of the page has not explained."""
+    known = registry.entries("metric")
+    new = {title: name for title, name in metrics.items() if title not in TERMS and name in known}
+    return {title: known[name].about for title, name in new.items() if known[name].about}

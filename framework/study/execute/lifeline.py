@@ -17,9 +17,12 @@ def die_with(parent: int) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
     def watch() -> None:
-        while os.getppid() == parent:
+        if os.name == "nt":  # where an orphan keeps its parent's id
+            import psutil
+
+            psutil.wait_procs([psutil.Process(parent)])
+        while os.name != "nt" and os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()

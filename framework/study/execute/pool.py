@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 
+from coxbench.data.text import limits
 from coxbench.study.execute.worker import Task, Worker, WorkerSetup
 from coxbench.study.store.records import FitRecord
 
@@ -17,10 +18,9 @@ _COPIES_OF_COHORT = 6  # as sent, as loaded, the split's rows, and a fit's own
 def default_workers(batches: list[Batch]) -> int:
     """One for each core that this process may use, as far as free memory goes."""
     import joblib
-    import psutil
 
     each = _IDLE_WORKER_BYTES + _COPIES_OF_COHORT * max(len(setup.workload) for setup, _ in batches)
-    return max(1, min(joblib.cpu_count(), int(psutil.virtual_memory().available / each)))
+    return max(1, min(joblib.cpu_count(), int(limits.free_memory() / each)))
 
 
 def run_locally(batches: list[Batch], keep: Callable[[FitRecord], None], count: int, time_limit: float | None) -> None:

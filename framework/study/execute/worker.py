@@ -24,8 +24,10 @@ from coxbench.study.scoring import reason_for
 from coxbench.study.store.records import FitRecord
 
 _ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")}
+_ENVIRONMENT["VECLIB_MAXIMUM_THREADS"] = "1"
 _ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(2**60)  # loky would take a loaded cohort for a leak, and restart
 _STARTS = 3
+_SIGKILL = 9  # which has no name on Windows
 _LOST = (TimeoutError, CancelledError, RuntimeError)  # loky's errors for a dead or stopped worker are RuntimeErrors
 
 _in_worker: dict[str, Any] = {}
@@ -109,7 +111,7 @@ def _cause_of_death(process: Any, time_limit: float | None) -> str:
         return f"It ran past the time limit of {time_limit:g} s (time_limit=)."
     if (status := process.exitcode or 0) >= 0:
         return f"Its worker died with exit status {status}."
-    hint = ", as when memory runs out" if -status == signal.SIGKILL else ""
+    hint = ", as when memory runs out" if -status == _SIGKILL else ""
     return f"Its worker died of signal {-status} ({signal.strsignal(-status)}){hint}."
 
 

@@ -47,7 +47,7 @@ if TYPE_CHECKING:
 
 _DESCRIPTION, _HEADLINE = "mlflow.note.content", "median/deviance"
 
-# Without a saved view, MLflow's table shows no metric at all.
+# Without a saved view, MLflow's table shows no metric. With the wide Dataset column, a laptop would show none either.
 _COLUMNS = (
     "median/deviance",
     "median/cindex",
