@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,7 +27,10 @@ class Problem:
 
     def __post_init__(self) -> None:
         self.folds: list[IndexPair] = stratified_folds(self.y, 10, seed=0)
-        self.schema = coxbench.Cohort(self.X, self.y, self.clinical, gene_map=self.gene_map).schema
+
+    @cached_property
+    def schema(self) -> Any:
+        return coxbench.Cohort(self.X, self.y, self.clinical, gene_map=self.gene_map).schema
 
     def method(self, name: str, **params: Any) -> Any:
         """Unclipped, as the peers are."""

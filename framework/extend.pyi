@@ -1,8 +1,9 @@
 from .borrowing.loans import Loan, loans_from
 from .citations import BAIR, Citation
-from .cox.algebra import Floats, scatter
+from .cox.algebra import Floats, kernel, scatter
 from .cox.bayes.averaging import Average, average
 from .cox.bayes.priors import ClinicalPrior
+from .cox.cores import each
 from .cox.fold import Fold, FoldFit
 from .cox.genes import Genes
 from .cox.likelihood import log_likelihood
@@ -109,6 +110,7 @@ __all__ = [
     "competing_of",
     "count_above",
     "count_axis",
+    "each",
     "entries_of",
     "fetch",
     "fit_cox",
@@ -116,6 +118,7 @@ __all__ = [
     "git_blob",
     "inverse",
     "judge",
+    "kernel",
     "largest_penalty",
     "listed",
     "load_cohorts",

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from coxbench.progress import logged_warnings
 from coxbench.report.build import Report
 from coxbench.study import DEFAULT_METHOD
 from coxbench.study.execute.dispatch import Resources, check_primary, failures, fit_missing, gather
+from coxbench.study.execute.processes import TRACKER, process_for
 from coxbench.study.gene_test import attach_tests
 from coxbench.study.keys import describe
 from coxbench.study.model_request import Request
@@ -23,7 +24,7 @@ from coxbench.study.plan import Job, Plan, Protocol, plan_cohort
 from coxbench.study.store.folder import Store
 from coxbench.study.store.registration import register
 from coxbench.study.store.results import Study
-from coxbench.study.tracking.mirror import track
+from coxbench.study.tracking.mirror import track, warm_up
 
 log = logging.getLogger("coxbench")
 
@@ -45,6 +46,7 @@ class StudyRun:
     patient_rows: bool = False
     problems: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    _tracker: Any = None  # a process that logs to MLflow while this one draws the report
 
     def begin(self, force: bool = False) -> None:
         self.store.claim()
@@ -60,28 +62,49 @@ class StudyRun:
 
     def fit(self) -> None:
         try:
-            fit_missing(self.plans, self.store, self.resources)
+            fit_missing(self.plans, self.store, self.resources, self._start_tracker)
         except (KeyboardInterrupt, OSError, CoxbenchError):
+            self._stop_tracker()
             if self.store.output:
                 with suppress(OSError), self.store.lock():
                     gather(self.store, {})
                 log.warning("The finished fits are stored. Run the same command again to do the rest.")
             raise
 
+    def _start_tracker(self) -> None:
+        if self.store.output and self.tracking and self.resources.workers != 0:
+            self._tracker = process_for(TRACKER)
+            self._tracker.submit(warm_up, self.store.output)
+
+    def _stop_tracker(self) -> None:
+        if self._tracker:
+            self._tracker.shutdown(kill_workers=True)
+            self._tracker = None
+
+    def _track(self, study: Study, files: list[Path]) -> None:
+        if self._tracker:
+            with suppress(RuntimeError):  # it has died, so this process takes over
+                return self._tracker.submit(track, study, self.store, files, self.patient_rows).result()
+        return track(study, self.store, files, self.patient_rows)
+
     def conclude(self, show: Callable[[Report], None] = lambda report: None) -> Study:
         """Bring results.csv, the report and MLflow up to date. `show` sees the comparison ahead of the slow part."""
-        with self.store.lock():
+        with self.store.lock(), ExitStack() as ending:
+            ending.callback(self._stop_tracker)
             for plan in self.plans:  # another command may have asked for other metrics since
                 self.store.save_cohort(plan.record)
             study = gather(self.store, {plan.record.id: plan.scoring for plan in self.plans})
             files: list[Path] = []
             if self.store.output and self.report and not study.results.empty:
+                with suppress(RuntimeError):  # whatever goes wrong shows again when the files follow
+                    if self._tracker:
+                        self._tracker.submit(track, study, self.store, [], self.patient_rows)
                 show(report := Report(study))
                 page, *figures = report.write()
                 files = [page, *(file for file in figures if file.parent.name == "runs")]  # none has a patient's row
             try:
                 if self.store.output and self.tracking:
-                    track(study, self.store, files, patient_rows=self.patient_rows)
+                    self._track(study, files)
             except CoxbenchError as error:
                 self.problems.append(str(error))
                 self.tracking = False

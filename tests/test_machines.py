@@ -42,7 +42,7 @@ def test_mlflows_database_is_closed_when_it_is_renamed(tmp_path, monkeypatch):
         return replace(path, target)
 
     monkeypatch.setattr(Path, "replace", watched)
-    monkeypatch.setattr(os, "environ", os.environ | {"MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "QueuePool"})
+    monkeypatch.setenv("MLFLOW_SQLALCHEMYSTORE_POOLCLASS", "QueuePool")
     (folder := tmp_path / "my study").mkdir()
     open_experiment(folder)
     assert was_open and not any(was_open) and (folder / "mlflow.db").stat().st_size

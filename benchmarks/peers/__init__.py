@@ -14,8 +14,8 @@ from problems import Problem
 
 HERE = Path(__file__).parent
 HOME = HERE.parent.parent / ".peers"
-FROM_PYPI = {"glmstar": ["glmstar==0.6.0"], "adelie": ["adelie==1.1.52", "numpy<2"]}
-FROM_CONDA = ["r-base", "r-survival", "r-glmnet=5.0", "r-survivalroc", "r-jsonlite"]
+FROM_PYPI = {"glmstar": ["glmstar==0.6.0"], "adelie": ["adelie==1.1.52", "numpy<2"], "xgboost": ["xgboost-cpu"]}
+FROM_CONDA = ["r-base", "r-survival", "r-glmnet=5.0", "r-survivalroc", "r-jsonlite", "r-ranger"]
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def kernel(function: Function) -> Function:
     # numba names its cache after the function, and checks only that function's file. But machine code holds its
     # callees too, so the name takes in this whole package, where every shared kernel lives.
     function.__qualname__ += f"_{_numerics_digest()}"
-    options = {"cache": _can_cache(), "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    options = {"cache": _can_cache(), "fastmath": {"reassoc", "contract"}, "error_model": "numpy", "nogil": True}
     return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
 
 
@@ -77,13 +77,37 @@ def add_scaled(target: Floats, factor: float, source: Floats, size: int) -> None
 
 
 @kernel
+def combine_into(total: Floats, coef: Floats, rows: Floats, count: int, size: int) -> None:
+    """`coef @ rows`, of the first `count` rows and `size` columns. Four rows at a time spare most of the stores."""
+    for i in range(size):
+        total[i] = 0.0
+    for j in range(0, count - 3, 4):
+        a, b, c, d = coef[j], coef[j + 1], coef[j + 2], coef[j + 3]
+        for i in range(size):
+            total[i] += a * rows[j, i] + b * rows[j + 1, i] + c * rows[j + 2, i] + d * rows[j + 3, i]
+    for j in range(count - count % 4, count):
+        a = coef[j]
+        for i in range(size):
+            total[i] += a * rows[j, i]
+
+
+@kernel
 def combine(coef: Floats, variables: Floats) -> Floats:
-    """`coef @ variables`, skipping zeros."""
-    total = np.zeros(variables.shape[1])
-    for j in range(len(coef)):
-        if coef[j] != 0.0:
-            add_scaled(total, coef[j], variables[j], len(total))
+    total = np.empty(variables.shape[1])
+    combine_into(total, coef, variables, len(coef), len(total))
     return total
+
+
+@kernel
+def dots_into(out: Floats, rows: Floats, vector: Floats, count: int, size: int) -> None:
+    """`rows @ vector`, of the first `count` rows and `size` columns."""
+    for first in range(0, count, 4):
+        j, k, m = min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
+        a = b = c = d = 0.0
+        for i in range(size):
+            x = vector[i]
+            a, b, c, d = a + rows[first, i] * x, b + rows[j, i] * x, c + rows[k, i] * x, d + rows[m, i] * x
+        out[first], out[j], out[k], out[m] = a, b, c, d
 
 
 @kernel

@@ -1,8 +1,8 @@
 """The rows that one fit may learn from, with their clinical model and gene screen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,14 +16,14 @@ from coxbench.cox.screen import Screen
 SEPARATION_PRIOR = 1.0  # the precision of N(0, 1), on standardised variables
 
 
-@dataclass(frozen=True)
-class FoldFit:
+class FoldFit(NamedTuple):
     """One candidate model. `eta` covers every training patient, held-out ones too."""
 
     eta: Floats
     gamma: Floats  # clinical coefficients
     beta: Callable[[], Floats]  # gene weights; only the chosen candidate's are ever computed
     separation: bool
+    coef: Floats | None = None  # of `fit_with`, where a larger model may start from them
 
 
 class ClinicalFit:
@@ -53,20 +53,26 @@ class Fold:
     def __init__(self, sets: RiskSets, z: Floats, genes: Genes) -> None:
         self.sets, self.z, self.genes = sets, z, genes
         self.rows: Indices = np.sort(sets.order).astype(np.intp)
+        self._screen: Screen | None = None
+        self._ranking: Indices | None = None
 
     @cached_property
     def clinical(self) -> ClinicalFit:
         return ClinicalFit(self.sets, self.z)
 
-    @cached_property
+    @property
     def screen(self) -> Screen:
-        clinical = self.clinical
-        return Screen.of(self.sets, clinical.fit, clinical.expansion, clinical.variables, self.genes.values)
+        if self._screen is None:  # Python 3.11's cached_property would let only one fold work at a time
+            clinical = self.clinical
+            self._screen = Screen.of(self.sets, clinical.fit, clinical.expansion, clinical.variables, self.genes.values)
+        return self._screen
 
-    @cached_property
+    @property
     def ranking(self) -> Indices:
         """Genes by their adjusted score test, best first."""
-        return np.argsort(-self.screen.chi_square)
+        if self._ranking is None:
+            self._ranking = np.argsort(-self.screen.chi_square)
+        return self._ranking
 
     def with_genes(self, genes: Genes) -> "Fold":
         fold = Fold(self.sets, self.z, genes)
@@ -78,14 +84,24 @@ class Fold:
         gamma = clinical.basis @ clinical.fit.coef
         return FoldFit(clinical.fit.eta, gamma, lambda: np.zeros(count), clinical.separation)
 
-    def fit_with(self, features: Floats, gene_weights: Callable[[Floats], Floats]) -> FoldFit:
-        """The unpenalised fit on the clinical variables and a few features made of genes."""
+    def fit_with(
+        self, features: Floats, gene_weights: Callable[[Floats], Floats], fewer: FoldFit | None = None
+    ) -> FoldFit:
+        """The unpenalised fit on the clinical variables and a few features made of genes.
+
+        fewer: a fit on the first of these features, to start from.
+        """
         clinical, size = self.clinical, len(self.clinical.variables)
-        variables, zeros = np.concatenate([clinical.variables, features]), np.zeros(len(features))
-        start = np.concatenate([clinical.fit.coef, zeros])
-        fit = exact_fit(self.sets, variables, np.concatenate([clinical.precision, zeros]), start)
+        variables = np.concatenate([clinical.variables, features])
+        known = clinical.fit.coef if fewer is None or fewer.coef is None else fewer.coef
+        precision, start = np.zeros(len(variables)), np.zeros(len(variables))
+        precision[:size], start[: len(known)] = clinical.precision, known
+        fit = exact_fit(self.sets, variables, precision, start)
+        coef = None if fit.diverged else fit.coef
         separation = clinical.separation or fit.diverged
         if fit.diverged:
             variances = np.append(np.ones(size), features[:, self.rows].var(axis=1))
             fit = fit_cox(self.sets, variables, SEPARATION_PRIOR * variances)
-        return FoldFit(fit.eta, clinical.basis @ fit.coef[:size], lambda: gene_weights(fit.coef[size:]), separation)
+        return FoldFit(
+            fit.eta, clinical.basis @ fit.coef[:size], lambda: gene_weights(fit.coef[size:]), separation, coef
+        )

@@ -7,6 +7,11 @@ import numpy as np
 from scipy.linalg import eigh
 
 from coxbench.cox.algebra import Floats
+from coxbench.cox.cores import all_cores, product
+
+
+def gram_of(values: Floats) -> Floats:
+    return product(values.T, values)
 
 
 class Genes:
@@ -30,12 +35,12 @@ class Genes:
         if is_wide and (self._parts or self.factors is None):
             return reduce(np.add, (part.gram / factor for part, factor in self._parts)) if self._parts else self.gram
         values = self.values if self.factors is None else self.values * self.factors[:, None] ** -0.5
-        return values.T @ values if is_wide else values @ values.T
+        return gram_of(values if is_wide else values.T)
 
     @cached_property
     def gram(self) -> Floats:
         """Patients × patients."""
-        return self.values.T @ self.values
+        return gram_of(self.values)
 
     @cached_property
     def rotation(self) -> "Rotation":
@@ -48,14 +53,16 @@ class Rotation:
     def __init__(self, genes: Genes) -> None:
         self._factors = 1.0 if genes.factors is None else genes.factors
         self._values, self._wide = genes.values, genes.count >= genes.patients
-        squares, vectors = eigh(genes.products(), driver="evd", check_finite=False)
+        products = genes.products()
+        with all_cores(len(products) ** 3 / 3):
+            squares, vectors = eigh(products.T, driver="evd", check_finite=False)
         kept = squares > 1e-13 * squares[-1]
         self.squares: Floats = squares[kept]
         self._vectors = np.ascontiguousarray(vectors.T[kept])
         if not self._wide:
             self._vectors /= np.sqrt(self._factors)
         self.scores: Floats = (
-            np.sqrt(self.squares)[:, None] * self._vectors if self._wide else self._vectors @ genes.values
+            np.sqrt(self.squares)[:, None] * self._vectors if self._wide else product(self._vectors, genes.values)
         )
 
     def gene_weights(self, coef: Floats) -> Floats:

@@ -41,7 +41,7 @@ def risk_sets(
     time, event = np.asarray(time, dtype=float), np.asarray(event, dtype=bool)
     stratum = np.zeros(len(time), int) if strata is None else np.unique(strata, return_inverse=True)[1]
     rows = np.arange(len(time)) if rows is None else np.asarray(rows)
-    order = rows[np.lexsort((event[rows], -time[rows], stratum[rows]))]
+    order = rows[np.lexsort((event[rows], -time[rows], stratum[rows])[: 2 if strata is None else 3])]
     time, event, stratum = time[order], event[order], stratum[order]
     opens, last = np.ones(len(order), bool), np.ones(len(order), bool)
     opens[1:] = stratum[1:] != stratum[:-1]

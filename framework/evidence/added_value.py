@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from coxbench.cox.algebra import Floats
+from coxbench.cox.cores import one_core
 from coxbench.cox.risk_sets import TIES
 from coxbench.data.cohort import Cohort
 from coxbench.data.gene_sets import load_gene_sets
@@ -23,7 +24,6 @@ from coxbench.evidence.findings import LEVEL, AddedValue
 from coxbench.evidence.gene_scores import STATISTICS, GeneScores
 from coxbench.evidence.independence import Units, independent_units
 from coxbench.evidence.null_model import NullModel
-from coxbench.models.method import one_blas_thread
 
 MOST_RESAMPLES = 1_000_000
 # After so many draws, the test stops if so many were as extreme as the data (Besag and Clifford 1991),
@@ -72,7 +72,7 @@ def added_value(
     units, studies = independent_units(cohort.y, order), studies_of(cohort.y)
     if units.y["event"].sum() < 2:
         raise Declined("The test of added value needs at least 2 events in different patients.")
-    with one_blas_thread():
+    with one_core():
         null = NullModel(
             cohort.X[cohort.clinical].iloc[units.rows],
             schema,

@@ -1,17 +1,20 @@
 """Percentile intervals for a model's metrics, and for its paired gain over the clinical model."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from coxbench.cox.algebra import Indices
+from coxbench.cox.cores import each, one_core
 from coxbench.cox.risk_sets import by_stratum
 from coxbench.data.outcome import Outcome, groups_of, risk_sets_of
 from coxbench.metrics import Prediction, Scorer, metric_of
 from coxbench.progress import tracked
 
 FEWEST_GROUPS = 10  # fewer are sites rather than patients, and too few to resample
+_BATCH = 40
 _LEAST_DEFINED = 0.9  # the share of resamples in which a metric must have a value
 
 
@@ -22,12 +25,16 @@ def metric_table(
     values, reasons = scorer(prediction)
     table = pd.DataFrame({"value": values}).rename_axis("metric")
     predictions = [prediction] if clinical is None else [prediction, clinical]
-    draws = np.full((len(predictions), resamples, len(table)), np.nan)
-    drawn = tracked(_resamples(prediction.y, resamples, seed), "Bootstrap", resamples)
-    for draw, rows in enumerate(drawn):
-        for which, one in enumerate(predictions):
-            scores = scorer(_resampled(one, rows)).values
-            draws[which, draw] = [scores.get(column, np.nan) for column in table.index]
+    columns, drawn, found = table.index.tolist(), _resamples(prediction.y, resamples, seed), []
+
+    def scores_of(rows: Indices) -> list[list[float]]:
+        scores = (scorer(_resampled(one, rows)).values for one in predictions)
+        return [[values.get(column, np.nan) for column in columns] for values in scores]
+
+    with one_core():
+        for _ in tracked(batches := range(0, resamples, _BATCH), "Bootstrap", len(batches)):
+            found += each(scores_of, list(islice(drawn, _BATCH)), 1000 * len(prediction.y))
+    draws: np.ndarray = np.reshape(found, (resamples, len(predictions), len(columns))).swapaxes(0, 1)
     metrics = [scorer.metrics[str(metric_of(column, scorer.metrics))] for column in table.index]
     has_interval = np.array([metric.has_interval for metric in metrics]) & table["value"].notna().to_numpy()
     table[["lower", "upper"]] = _intervals(draws[0], has_interval)
@@ -44,20 +51,22 @@ def _resamples(y: Outcome, count: int, seed: int) -> Iterator[Indices]:
     """Of whole groups where patients are grouped, and otherwise of patients within each stratum."""
     random, groups = np.random.default_rng(seed), groups_of(y)
     units = [] if groups is None else list(pd.Series(groups).groupby(groups).indices.values())
-    strata = [np.sort(sets.order) for sets in by_stratum(risk_sets_of(y))]
+    sets = risk_sets_of(y)
+    strata, places = [np.sort(own.order) for own in by_stratum(sets)], np.argsort(sets.order)
     for _ in range(count):
         if len(units) >= FEWEST_GROUPS:
-            yield np.concatenate([units[unit] for unit in random.integers(len(units), size=len(units))])
+            drawn = [units[unit] for unit in random.integers(len(units), size=len(units))]
         else:
-            yield np.concatenate([random.choice(rows, len(rows)) for rows in strata])
+            drawn = [random.choice(rows, len(rows)) for rows in strata]
+        yield sets.order[np.sort(places[np.concatenate(drawn)])].astype(np.intp)  # which spares the metrics sorting
 
 
 def _resampled(prediction: Prediction, rows: Indices) -> Prediction:
     return Prediction(
-        prediction.y[rows],
+        prediction.y.take(rows),
         prediction.risk[rows],
-        survival=lambda times: prediction.survival(times)[rows],
-        incidence=lambda times: prediction.incidence(times)[rows],
+        survival=lambda times: prediction.survival(times).take(rows, axis=0),
+        incidence=lambda times: prediction.incidence(times).take(rows, axis=0),
     )
 
 

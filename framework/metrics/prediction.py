@@ -1,10 +1,10 @@
 """The two types that a metric plugin meets."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cache, cached_property, partial
-from typing import Any, Literal
+from functools import cache, partial
+from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,7 @@ from coxbench.cox.risk_sets import RiskSets, by_stratum
 from coxbench.data.outcome import SPECIAL, Outcome, as_outcome, risk_sets_of, special_fields
 from coxbench.errors import CoxbenchError, Undefined
 
+Result = TypeVar("Result")
 Value = float | Mapping[str, float | Undefined]
 
 
@@ -128,10 +129,20 @@ class Prediction:
                 return np.asarray(self.incidence(times), dtype=float).reshape(len(self.y), len(times))
         return np.broadcast_to(self.risk[:, None], (len(self.y), len(times)))
 
-    @cached_property
+    def once(self, function: Callable[..., Result], *arguments: Hashable) -> Result:
+        """`function(self, *arguments)`, computed only for the first metric that asks."""
+        if (key := (function, arguments)) not in (known := vars(self).setdefault("_known", {})):
+            known[key] = function(self, *arguments)
+        return cast(Result, known[key])
+
+    @property
     def strata(self) -> list[NDArray[np.intp]]:
         """Each stratum's rows in walking order: the latest time first, and the censored ahead of tied events."""
-        return [sets.order.astype(np.intp) for sets in by_stratum(self.risk_sets("breslow"))]
+        return self.once(_strata)
+
+
+def _strata(prediction: Prediction) -> list[NDArray[np.intp]]:
+    return [sets.order.astype(np.intp) for sets in by_stratum(prediction.risk_sets("breslow"))]
 
 
 def _scores(name: str, values: ArrayLike, patients: int, dimensions: int) -> Floats:

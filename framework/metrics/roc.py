@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from coxbench.cox.algebra import Floats, Indices
+from coxbench.cox.algebra import Floats, Indices, kernel
 from coxbench.data.outcome import Outcome, competing_of
 from coxbench.errors import CoxbenchError
 from coxbench.metrics.prediction import Prediction
@@ -37,7 +36,7 @@ def roc_curves(prediction: Prediction, times: ArrayLike, *, span: float | None =
         return Roc(np.broadcast_to(grid, true.shape), true, np.concatenate([curve.auc for curve in each]))
     curves, pairs, risk = [], [], prediction.markers(horizons[:1])[:, 0]
     for rows in prediction.strata:
-        y = prediction.y[rows]
+        y = prediction.y.take(rows)
         if prediction.has_competing:
             y = prediction.y[rows := rows[np.lexsort((y["event"] | y["competing"], -y["time"]))]]
         reached = y["time"] <= horizons[:, None]
@@ -60,10 +59,12 @@ def _heights(curves: Roc, grid: Floats) -> Floats:
 
 
 def _roc(y: Outcome, risk: Floats, times: Floats, span: float) -> Roc:
-    ranked = np.sort(risk)
-    scores, first, counts = np.unique(ranked, return_index=True, return_counts=True)
+    ranked = risk[order := risk.argsort()]
+    first = np.flatnonzero(is_first := np.append(True, ranked[1:] != ranked[:-1]))
+    scores, counts, place = ranked[first], np.diff(first, append=len(y)), np.empty(len(y), np.intp)
+    place[order] = is_first.cumsum() - 1
     radii = ranked[np.minimum(first + int(len(y) * span + 0.5), len(y) - 1)] - scores
-    survival = _neighbour_survival(y, risk, scores, radii, times)
+    survival = _neighbour_survival(y, place, scores, radii, times)
     false_positive, true_positive = _share_above(counts * survival), _share_above(counts * (1 - survival))
     return Roc(false_positive, true_positive, np.asarray(-np.trapezoid(true_positive, false_positive)))
 
@@ -74,51 +75,55 @@ def _share_above(mass: Floats) -> Floats:
     return above * inverse(above[:, :1])
 
 
-def _neighbour_survival(y: Outcome, risk: Floats, scores: Floats, radii: Floats, times: Floats) -> Floats:
-    """Times × scores: the chance of not having had the event, among neighbours. Patients are in walking order."""
+def _neighbour_survival(y: Outcome, place: Indices, scores: Floats, radii: Floats, times: Floats) -> Floats:
+    """Times × scores: the chance of not having had the event, among neighbours.
+
+    Patients are in walking order, and `place` gives each one's score.
+    """
     horizons, position = np.unique(times, return_inverse=True)
     # A patient is a neighbour only to scores from `first` to before `last`. The slack is for rounding.
     reach = radii + 1e-12 * np.abs(scores).max()
-    first = np.maximum.accumulate(scores + reach).searchsorted(risk)
-    last = np.minimum.accumulate((scores - reach)[::-1])[::-1].searchsorted(risk, side="right")
-    free, events = np.ones((len(horizons) + 2, len(scores))), np.zeros((len(horizons) + 1, len(scores)))
-    ends = y["event"] | competing_of(y)
-    _multiply_steps(
-        free[1:], events, horizons.searchsorted(y["time"]), y["event"], ends, risk, first, last, scores, radii
-    )
+    first = np.maximum.accumulate(scores + reach).searchsorted(scores)
+    last = np.minimum.accumulate((scores - reach)[::-1])[::-1].searchsorted(scores, side="right")
+    period = horizons.searchsorted(y["time"])
+    kind = np.where(period < len(horizons), y["event"] + 2 * competing_of(y), 0)
+    free, events = np.ones((len(horizons) + 1, len(scores))), np.zeros((len(horizons), len(scores)))
+    _multiply_steps(free[1:], events, period, kind, place, (first, last), scores, radii)
     return 1 - (free[:-1].cumprod(axis=0) * events).cumsum(axis=0)[position]
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def _multiply_steps(
     free: Floats,
     events: Floats,
     period: Indices,
-    event: NDArray[np.bool_],
-    ends: NDArray[np.bool_],
-    risk: Floats,
-    first: Indices,
-    last: Indices,
+    kind: Indices,
+    place: Indices,
+    bounds: tuple[Indices, Indices],
     scores: Floats,
     radii: Floats,
 ) -> None:
     """For each period and score, the chances of getting through it, and of the event in it.
 
+    kind: 1 for the event, 2 for a competing one, and else 0.
     Patients come latest first, censored ahead of tied events. Taken one by one, ties give the same product.
     """
-    at_risk = np.zeros(len(scores))
-    for patient in range(len(risk)):
-        near = slice(first[patient], last[patient])
-        centres, widths, counts, row = scores[near], radii[near], at_risk[near], free[period[patient], near]
-        own, step, is_event, chances = (
-            risk[patient],
-            1.0 * ends[patient],
-            1.0 * event[patient],
-            events[period[patient], near],
-        )
-        for column in range(len(centres)):
-            is_neighbour = 1.0 * (abs(own - centres[column]) <= widths[column])
-            counts[column] += is_neighbour
-            hazard = step * is_neighbour / max(counts[column], 1.0)
-            row[column] *= 1 - hazard
-            chances[column] += hazard * (is_event - chances[column])
+    at_risk, has_competing = np.zeros(len(scores)), (kind == 2).any()
+    for patient in range(len(place)):
+        own, row, is_event = scores[place[patient]], period[patient], 1.0 * (kind[patient] == 1)
+        near = range(np.uint32(bounds[0][place[patient]]), np.uint32(bounds[1][place[patient]]))
+        if not kind[patient]:
+            for j in near:
+                at_risk[j] += 1.0 if abs(own - scores[j]) <= radii[j] else 0.0
+            continue
+        for j in near:
+            is_neighbour = 1.0 if abs(own - scores[j]) <= radii[j] else 0.0
+            at_risk[j] = count = at_risk[j] + is_neighbour
+            hazard = is_neighbour / max(count, 1.0)
+            events[row, j] += hazard * (is_event - events[row, j])
+            if has_competing:
+                free[row, j] *= 1 - hazard
+    if not has_competing:
+        for row in range(len(events)):
+            for j in range(len(scores)):
+                free[row, j] = 1 - events[row, j]

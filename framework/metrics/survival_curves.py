@@ -1,6 +1,5 @@
 """Kaplan-Meier and Aalen-Johansen curves, and censoring weights."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,13 +57,31 @@ def aalen_johansen(y: Outcome) -> Incidence:
     return Incidence(times, at_risk, values.clip(max=1), variance.clip(min=0))
 
 
-def censoring_by_stratum(prediction: Prediction) -> Iterator[tuple[Indices, Steps]]:
-    """Each of `prediction.strata` with its censoring curve: its training patients', or failing that its own."""
+class Censoring(NamedTuple):
+    """One of `prediction.strata`: its rows, their outcome, the censoring curve, and its inverse at their times."""
+
+    rows: Indices
+    y: Outcome
+    uncensored: Steps
+    weights: Floats
+
+
+def censoring_by_stratum(prediction: Prediction) -> list[Censoring]:
+    """A stratum's curve is its training patients', or failing that its own."""
+    return prediction.once(_censoring)
+
+
+def _censoring(prediction: Prediction) -> list[Censoring]:
     training = prediction.y[:0] if prediction.y_train is None else prediction.y_train
-    ours, theirs = strata_of(prediction.y), strata_of(training)
+    ours, theirs, found = strata_of(prediction.y), strata_of(training), []
     for rows in prediction.strata:
-        peers = training if ours is None or theirs is None else training[theirs == ours[rows[0]]]
-        yield rows, kaplan_meier(peers if len(peers) else prediction.y[rows], of_censoring=True)
+        y, peers = (
+            prediction.y.take(rows),
+            training if ours is None or theirs is None else training[theirs == ours[rows[0]]],
+        )
+        uncensored = kaplan_meier(peers if len(peers) else y, of_censoring=True)
+        found.append(Censoring(rows, y, uncensored, inverse(uncensored.at(y["time"][::-1]))[::-1]))
+    return found
 
 
 def inverse(probabilities: NDArray[Any]) -> Floats:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self, cast
 
@@ -13,10 +12,10 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import ThreadpoolController
 
 from coxbench.cox.algebra import Floats
 from coxbench.cox.baseline import Baseline
+from coxbench.cox.cores import one_core
 from coxbench.cox.genes import Genes
 from coxbench.cox.risk_sets import TIES
 from coxbench.data.cohort import Cohort
@@ -34,12 +33,6 @@ from coxbench.models.training import Training
 from coxbench.models.traits import Traits
 
 _FEWEST_COMPETING = 10
-_thread_pools = cache(ThreadpoolController)
-
-
-def one_blas_thread() -> Any:
-    """Fits alternate small products and factorisations, which threads slow down many times over."""
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 class Prepared(NamedTuple):
@@ -120,7 +113,7 @@ class Method(BaseEstimator):
         columns = as_table(X).columns
         for stale in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, stale)
-        with one_blas_thread():
+        with one_core():
             encoding, scaling, training = self.prepare(X, y)
             learned = self.learn(training)
             predictor, eta = learned.predictor, learned.held_out_risk

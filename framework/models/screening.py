@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import erfc
 
+from coxbench.cox.cores import one_core
 from coxbench.data.schema import Schema
-from coxbench.models.method import Method, one_blas_thread
+from coxbench.models.method import Method
 from coxbench.models.parameters import DEFAULT_CLIP
 
 
@@ -36,7 +37,7 @@ def screen_genes(
     tests : pandas.DataFrame, shape = (n_genes, 3)
         `chi_square`, `z` (positive where more is riskier) and `p`, in the order of `X`.
     """
-    with one_blas_thread():
+    with one_core():
         estimator = Method(schema=schema, clinical=clinical, covariates=covariates, ties=ties, clip=clip)
         _, scaling, training = estimator.prepare(X, y)
         screen = training.whole.screen

@@ -28,6 +28,7 @@ from coxbench.extend import (
     Training,
     Traits,
     count_above,
+    each,
     moderated_scores,
     parameters,
     threshold_grid,
@@ -64,10 +65,10 @@ class SupervisedPCA(PathMethod):
         return _RefittedStatistic(training, training.pairs(self.cv, self.seed, self.repeats))
 
     def path(self, folds: Sequence[Fold], final: bool) -> ModelPath:
-        screened = [_Screened(fold) for fold in folds]
+        screened = each(_Screened, folds, work := 10 * folds[0].genes.values.size)
         if final:
             return lambda threshold: [genes.fit(threshold, self.n_components) for genes in screened]
-        return lambda threshold: [genes.first_component(threshold) for genes in screened]
+        return lambda threshold: each(lambda genes: genes.first_component(threshold), screened, work / 10)
 
     def learn(self, training: Training) -> Learned:
         if not isinstance(self.n_components, int | np.integer) or self.n_components < 1:

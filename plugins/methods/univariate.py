@@ -1,13 +1,14 @@
 """Univariate selection (Bøvelstad, Nygård and Borgan 2009)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from coxbench.extend import (
     Axis,
+    ComponentPath,
+    Components,
     Count,
     Fold,
-    FoldFit,
     Kind,
     ModelPath,
     PathMethod,
@@ -33,9 +34,12 @@ class Univariate(PathMethod):
         return [count_axis("n_genes", 20, training)]
 
     def path(self, folds: Sequence[Fold], final: bool) -> ModelPath:
-        return lambda n_genes: [_fit_best(fold, n_genes) for fold in folds]
+        path = ComponentPath(folds, _best_genes, batch=20)
+        return lambda n_genes: path(n_genes)
 
 
-def _fit_best(fold: Fold, n_genes: int) -> FoldFit:
-    best = fold.ranking[:n_genes]
-    return fold.fit_with(fold.genes.values[best], lambda coef: scatter(best, coef, fold.genes.count))
+def _best_genes(fold: Fold) -> Callable[[int, int], Components]:
+    ranking, genes = fold.ranking, fold.genes
+    return lambda _, count: Components(
+        genes.values[ranking[:count]], lambda coef: scatter(ranking[: len(coef)], coef, genes.count)
+    )

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from coxbench import Metric, Prediction, Undefined
-from coxbench.extend import Floats, Horizons, censoring_by_stratum, chosen_times, entries_of, inverse
+from coxbench.extend import Floats, Horizons, censoring_by_stratum, chosen_times, entries_of, kernel
 
 Integers = NDArray[np.intp]
 
@@ -24,14 +23,20 @@ def cindex(prediction: Prediction) -> float:
 def uno_c(prediction: Prediction, *, time: float | None = None, times: Horizons | None = None) -> float:
     """Uno's censoring-weighted concordance index, over the events before the last horizon."""
     end = np.inf if time is None and times is None else chosen_times(prediction, time, times)[-1]
-    follow_up = prediction.y["time"]
-    strata = ((rows, inverse(uncensored.at(follow_up[rows]))) for rows, uncensored in censoring_by_stratum(prediction))
-    return _concordance(prediction, strata, end)
+    return _concordance(prediction, ((one.rows, one.weights) for one in censoring_by_stratum(prediction)), end)
 
 
-def tie_bounds(ranked: Floats, risk: Floats) -> tuple[Integers, Integers]:
-    """How many of the sorted scores lie below each risk, and how many lie below or tie with it."""
-    return ranked.searchsorted(risk - TIED_WITHIN), ranked.searchsorted(risk + TIED_WITHIN, side="right")
+@kernel
+def tie_bounds(ranked: Floats) -> Integers:
+    """For each of the sorted scores, how many lie below it, and how many lie below or tie with it."""
+    bounds, below, not_above = np.empty((2, len(ranked)), np.intp), 0, 0
+    for place, score in enumerate(ranked):
+        while ranked[below] < score - TIED_WITHIN:
+            below += 1
+        while not_above < len(ranked) and ranked[not_above] <= score + TIED_WITHIN:
+            not_above += 1
+        bounds[0, place], bounds[1, place] = below, not_above
+    return bounds
 
 
 def _concordance(prediction: Prediction, strata: Iterable[tuple[NDArray[np.integer], Floats]], end: float) -> float:
@@ -41,9 +46,10 @@ def _concordance(prediction: Prediction, strata: Iterable[tuple[NDArray[np.integ
         usual = np.median(prediction.y["time"][prediction.y["event"]])
         markers = prediction.markers(np.array([end if end < np.inf else usual]))[:, 0]
     for rows, weights in strata:
-        y, risk, ones = prediction.y[rows], markers[rows], np.ones(len(rows))
-        time, events, ranked = y["time"], np.flatnonzero(y["event"] & (y["time"] < end)), np.sort(risk)
-        rank, (below, not_above), own = ranked.searchsorted(risk), tie_bounds(ranked, risk[events]), weights[events]
+        y, risk, ones = prediction.y.take(rows), markers[rows], np.ones(len(rows))
+        time, events, rank = y["time"], np.flatnonzero(y["event"] & (y["time"] < end)), np.empty(len(rows), np.intp)
+        rank[order := risk.argsort()] = np.arange(len(rows))
+        (below, not_above), own = tie_bounds(risk[order]).take(rank[events], axis=1), weights[events]
         # Rows come latest first, censored ahead of tied events.
         ahead = events - (np.arange(len(events)) - (-time[events]).searchsorted(-time[events]))
         counts += _count_pairs(ahead, below, not_above, own**2, rank, ones)
@@ -60,7 +66,7 @@ def _concordance(prediction: Prediction, strata: Iterable[tuple[NDArray[np.integ
     return float(counts[0] / counts[1])
 
 
-@njit(cache=True)
+@kernel
 def _count_pairs(
     stops: Integers, below: Integers, not_above: Integers, own: Floats, rank: Integers, weights: Floats
 ) -> Floats:

@@ -14,13 +14,16 @@ def null_model(prediction: Prediction, ties: str) -> tuple[RiskSets, float]:
     if not y["event"].any():
         raise Undefined("No test patient has an event.")
     sets = prediction.risk_sets(ties)
-    return sets, log_likelihood(sets, np.zeros(len(y)))
+    return sets, prediction.once(_likelihood, ties, 0)
+
+
+def _likelihood(prediction: Prediction, ties: str, slope: float) -> float:
+    return log_likelihood(prediction.risk_sets(ties), slope * (prediction.risk - prediction.risk[0]))
 
 
 def deviance(prediction: Prediction, *, ties: str = "breslow") -> float:
     """Difference in deviance from the null model, −2(l(η) − l(0)). Negative is better than no model."""
-    sets, null = null_model(prediction, ties)
-    return 2 * (null - log_likelihood(sets, prediction.risk - prediction.risk[0]))
+    return 2 * (null_model(prediction, ties)[1] - prediction.once(_likelihood, ties, 1))
 
 
 def explained(prediction: Prediction, *, ties: str = "breslow") -> float:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,6 @@ class _Refit(NamedTuple):
     slope: float | None
 
 
-@lru_cache(maxsize=2)  # the three metrics share a prediction's two refits
 def _refit(prediction: Prediction, ties: str, on_components: bool) -> _Refit:
     sets, null = null_model(prediction, ties)
     scores = np.array(prediction.components if on_components else prediction.risk[:, None])
@@ -38,10 +36,10 @@ def _refit(prediction: Prediction, ties: str, on_components: bool) -> _Refit:
 
 
 def _of_score_and_components(measure: Callable[[_Refit], float], prediction: Prediction, ties: str) -> Value:
-    of_score = measure(_refit(prediction, ties, False))
+    of_score = measure(prediction.once(_refit, ties, False))
     if prediction.components is None:
         return of_score
-    return {"": of_score, "3df": measure(_refit(prediction, ties, True))}
+    return {"": of_score, "3df": measure(prediction.once(_refit, ties, True))}
 
 
 def lrt_p(prediction: Prediction, *, ties: str = "breslow") -> Value:
@@ -58,7 +56,7 @@ def r2(prediction: Prediction, *, ties: str = "breslow") -> Value:
 
 def slope(prediction: Prediction, *, ties: str = "breslow") -> float:
     """Calibration slope, the score's refitted coefficient: 1 is calibrated and negative is reversed."""
-    fit = _refit(prediction, ties, False)
+    fit = prediction.once(_refit, ties, False)
     if fit.slope is not None:
         return fit.slope
     if not fit.degrees:

@@ -126,7 +126,7 @@ class Family:
             candidates = _largest(np.where(share > 0, score**2 / divisor, 0))
             if not len(candidates):
                 return
-            information, products = fit.adjusted(values[candidates])
+            information, own, products = fit.adjusted(values[candidates])
             variance = priors.SINGLE_GENE_VARIANCE / divisor[candidates]
             search = _Search(score[candidates], information, variance, share[candidates], len(chosen))
             log_odds, effects = search.next_gene()
@@ -151,6 +151,9 @@ class Family:
                 np.concatenate([fit.variables, values[candidates[added]]]),
                 np.append(fit.variance, variance[added]),
                 np.append(fit.coef, np.zeros(len(added))),
+                np.block([[fit.information, products[:, added]], [products[:, added].T, own[np.ix_(added, added)]]])
+                if len(fit.information)
+                else None,
             )
             yield (solution := self._solution(fit, member.gene_variance, solution.log_prior + search.log_prior, chosen))
 

@@ -1,6 +1,8 @@
 """The genes as a Bayesian fit sees them: in blocks, each gene with its share of its block's variance."""
 
 from collections.abc import Callable, Mapping
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -8,9 +10,10 @@ from scipy.linalg.lapack import dpstrf
 
 from coxbench.cox.algebra import Floats, Indices, scatter
 from coxbench.cox.bayes.priors import gene_shares
-from coxbench.cox.genes import Genes
+from coxbench.cox.cores import all_cores
+from coxbench.cox.genes import Genes, gram_of
 
-_GENES_AT_ONCE = 2000
+_GENES_AT_ONCE = 4000
 
 
 class GeneBlocks:
@@ -38,7 +41,7 @@ class GeneBlocks:
         if name not in self._grams:
             parts = np.array_split(self.blocks[name], 1 + len(self.blocks[name]) // _GENES_AT_ONCE)
             scaled = (self._factors[rows, None] * self.values[rows] for rows in parts)
-            self._grams[name] = sum((part.T @ part for part in scaled), np.zeros(1))
+            self._grams[name] = reduce(iadd, map(gram_of, scaled))
         return self._grams[name]
 
     def variables(self, amounts: Mapping[str, float]) -> tuple[Floats, Callable[[Floats], Floats]]:
@@ -49,13 +52,13 @@ class GeneBlocks:
         if len(used := np.flatnonzero(factors)) <= self.values.shape[1]:
             return factors[used, None] * self.values[used], lambda coef: factors * scatter(used, coef, len(factors))
         # With more genes than patients, any square root of their Gram matrix serves.
-        root, pivots, rank, _ = dpstrf(
-            sum(amount * self._gram(name) for name, amount in amounts.items()), overwrite_a=True
-        )
+        gram = reduce(iadd, (amount * self._gram(name) for name, amount in amounts.items()))
+        with all_cores(len(gram) ** 3 / 6):
+            root, pivots, rank, _ = dpstrf(gram.T, overwrite_a=True)
         root = np.triu(root[:rank])
 
         def gene_weights(coef: Floats) -> Floats:
             by_patient = scatter(pivots[:rank] - 1, solve_triangular(root[:, :rank], coef), len(pivots))
             return factors**2 * (self.values @ by_patient)
 
-        return root[:, np.argsort(pivots)], gene_weights
+        return root.take(np.argsort(pivots), axis=1), gene_weights

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.linalg import cho_solve, solve_triangular
+from scipy.linalg.lapack import dpotrf
 
 from coxbench.cox.algebra import Floats
-from coxbench.cox.likelihood import Expansion, expand, white_products, whiten
+from coxbench.cox.cores import all_cores, product
+from coxbench.cox.likelihood import Expansion, expand, hessian_product, white_products, whiten
 from coxbench.cox.risk_sets import RiskSets
 from coxbench.errors import CoxbenchError
 
@@ -25,7 +27,7 @@ class Posterior:
     coef: Floats
     at: Expansion
     information: Floats  # the likelihood's alone
-    factor: Floats  # the lower Cholesky factor of the posterior precision
+    factor: Floats  # its lower triangle is the Cholesky factor of the posterior precision
     log_evidence: float
 
     def solve(self, right: Floats) -> Floats:
@@ -45,12 +47,13 @@ class Posterior:
         loss = np.log(variances / self.variance[:size]).sum(axis=1) + np.linalg.slogdet(system)[1] + pull @ coef
         return self.log_evidence - loss / 2, self.coef - pull @ covariance.T
 
-    def adjusted(self, others: Floats) -> tuple[Floats, Floats]:
-        """The information of further variables given these, and their products with these."""
-        white = whiten(self.sets, self.at, others)
-        products = white_products(self.sets, whiten(self.sets, self.at, self.variables), white)
+    def adjusted(self, others: Floats) -> tuple[Floats, Floats, Floats]:
+        """The information of further variables given these, their own, and their products with these."""
+        pulled = np.array([hessian_product(self.sets, self.at, other) for other in others]).T
+        products = product(self.variables, pulled)
         explained = solve_triangular(self.factor, products, lower=True, check_finite=False)
-        return white_products(self.sets, white, white) - explained.T @ explained, products
+        own = others @ pulled
+        return own - explained.T @ explained, own, products
 
 
 def laplace(
@@ -68,8 +71,13 @@ def laplace(
         if information is None:
             white = whiten(sets, at, variables)
             information = white_products(sets, white, white)
-        factor = cholesky(information + np.diag(1 / variance), lower=True, check_finite=False)
-        for _ in range(_STEPS_PER_FACTOR):
+        precision = information.copy().T  # in LAPACK's order
+        precision[np.diag_indices(len(variance))] += 1 / variance
+        with all_cores(len(variance) ** 3 / 6):
+            factor, failed = dpotrf(precision, lower=True, overwrite_a=True, clean=False)
+        if failed:
+            break
+        for _ in range(_STEPS_PER_FACTOR + len(variance) // 100):
             gradient = variables @ at.residual - coef / variance
             step = cho_solve((factor, True), gradient, check_finite=False)
             decrement = step @ gradient

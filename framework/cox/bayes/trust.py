@@ -16,7 +16,7 @@ def weigh_scores(fit: Posterior, scores: Floats) -> tuple[float, Floats, Floats]
     The scores are useless, or about as good here as at home, or each anything at all. They overlap, so several
     share the trust that one would get.
     """
-    (information, products), pull, count = fit.adjusted(scores), scores @ fit.at.residual, len(scores)
+    (information, _, products), pull, count = fit.adjusted(scores), scores @ fit.at.residual, len(scores)
     log_weights, modes = [], []
     for probability, mean, together, each in _PRIORS:
         centre, covariance = np.full(count, mean / count**0.5), (together**2 + each**2 * np.eye(count)) / count

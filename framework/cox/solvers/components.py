@@ -7,9 +7,11 @@ import numpy as np
 
 from coxbench.cox.algebra import Floats, Indices, add_scaled, dot, kernel, scatter
 from coxbench.cox.fold import Fold, FoldFit
+from coxbench.cox.genes import gram_of
+from coxbench.cox.risk_sets import RiskSets
 from coxbench.cox.solvers.eigen import leading_eigenvectors
 
-_BLOCK = 1024  # genes copied at a time
+_BLOCK = 100_000  # values copied at a time, so that they stay in the cache, unless the Gram matrix is larger
 
 
 class Components(NamedTuple):
@@ -18,8 +20,8 @@ class Components(NamedTuple):
     scores: Floats
     gene_weights: Callable[[Floats], Floats]  # from coefficients of the first components
 
-    def fit(self, fold: Fold, count: int) -> FoldFit:
-        return fold.fit_with(self.scores[:count], self.gene_weights)
+    def fit(self, fold: Fold, count: int, fewer: FoldFit | None = None) -> FoldFit:
+        return fold.fit_with(self.scores[:count], self.gene_weights, fewer)
 
 
 def of_loadings(scores: Floats, loadings: Floats, chosen: Indices, gene_count: int) -> Components:
@@ -41,19 +43,17 @@ class NestedPCA:
 
     def _in_gene_space(self, chosen: Indices, count: int) -> Components:
         values = self._genes.values[chosen]
-        own = values[:, self._rows]
+        own = values.take(self._rows, axis=1)
         own -= own.mean(axis=1, keepdims=True)
-        _, loadings = leading_eigenvectors(own @ own.T, count)
+        _, loadings = leading_eigenvectors(gram_of(own.T), count)
         return of_loadings(loadings @ values, loadings, chosen, self._genes.count)
 
     def _in_patient_space(self, chosen: Indices, count: int) -> Components:
         genes, rows, gram = self._genes, self._rows, self._gram_of(len(chosen))
         covers_all = len(gram) == genes.patients
-        own = gram[rows].take(rows, axis=1) if covers_all else gram
-        means = own.mean(axis=0)
-        squares, vectors = leading_eigenvectors(own - means - (means - means.mean())[:, None], count)
+        squares, vectors = leading_eigenvectors(gram, count, rows if covers_all else np.arange(len(rows)))
         duals = np.zeros((len(squares), genes.patients))
-        duals[:, rows] = vectors / np.sqrt(squares)[:, None]
+        duals[:, slice(None) if covers_all else rows] = vectors / np.sqrt(squares)[:, None]
         if covers_all:
             return Components(
                 duals @ gram,
@@ -72,10 +72,10 @@ class NestedPCA:
             return genes.gram
         if not 0 < self._included <= gene_count:
             self._gram, self._included = np.zeros((len(rows) if is_narrow else genes.patients,) * 2), 0
-        for start in range(self._included, gene_count, _BLOCK):
-            block = genes.values[self._ranking[start : min(start + _BLOCK, gene_count)]]
-            block = block[:, rows] if is_narrow else block
-            self._gram += block.T @ block
+        step = max(_BLOCK // genes.patients, genes.patients)
+        for start in range(self._included, gene_count, step):
+            block = genes.values[np.sort(self._ranking[start : min(start + step, gene_count)])]
+            self._gram += gram_of(block.take(rows, axis=1) if is_narrow else block)
         self._included = gene_count
         return self._gram
 
@@ -85,44 +85,75 @@ def pls_components(fold: Fold, chosen: Indices, count: int) -> Components:
 
     The residual carried is d − μ, which is μ times the working residual, so nothing divides by μ.
     """
-    sets, clinical, chosen = fold.sets, fold.clinical, np.sort(chosen)
-    residual = clinical.expansion.residual[sets.order]
-    expected = np.maximum(sets.event - residual, 0)
-    stratum = np.cumsum(sets.opens) - 1
-    stratum_totals = np.maximum(np.bincount(stratum, expected), 1e-300)
-    explained = np.empty((0, len(residual)))  # orthonormal under μ
+    clinical, chosen = fold.clinical, np.sort(chosen)
+    scores, loadings = _pls(
+        fold.sets, clinical.expansion.residual, clinical.variables, fold.genes.values, chosen, count
+    )
+    return of_loadings(scores, loadings, chosen, fold.genes.count)
 
-    def deflate(variable: Floats) -> None:
-        nonlocal explained, residual
-        variable = variable[sets.order]
-        variable -= (np.bincount(stratum, expected * variable) / stratum_totals)[stratum]
-        variable -= (explained @ (expected * variable)) @ explained
-        variable /= np.sqrt(max(float(expected @ variable**2), 1e-300))
-        explained = np.concatenate([explained, variable[None]])
-        residual = residual - expected * variable * (variable @ residual)
 
-    for variable in clinical.variables:
-        deflate(variable)
-    loadings, scores = np.empty((count, len(chosen))), np.zeros((count, fold.genes.patients))
-    found, floor = 0, 1e-10
-    while found < min(count, len(chosen)):
-        by_patient = scatter(sets.order, residual, fold.genes.patients)
-        _covary(fold.genes.values, chosen, by_patient, loadings[found], scores[found])
-        length = np.sqrt(loadings[found] @ loadings[found])
-        if length <= floor:
-            break
+@kernel
+def _pls(
+    sets: RiskSets, residual: Floats, z: Floats, genes: Floats, chosen: Indices, count: int
+) -> tuple[Floats, Floats]:
+    patients, stratum = len(residual), -1
+    expected, strata = np.zeros(patients), np.zeros(patients, np.int64)
+    for i, patient in enumerate(sets.order):
+        stratum += sets.opens[i]
+        expected[patient], strata[patient] = max(sets.event[i] - residual[patient], 0.0), stratum
+    residual, explained = residual.copy(), np.zeros((len(z) + count, patients))
+    for j in range(len(z)):
+        _deflate(z[j], expected, strata, explained, j, residual)
+    loadings, scores, floor = np.empty((count, len(chosen))), np.zeros((count, patients)), 1e-10
+    for found in range(count):
+        _covary(genes, chosen, residual, loadings[found], scores[found])
+        length = np.sqrt(dot(loadings[found], loadings[found], len(chosen)))
+        if length <= floor or found == len(chosen):
+            return scores[:found], loadings[:found]
         floor = max(floor, 1e-10 * length)
-        loadings[found] /= length
-        scores[found] /= length
-        deflate(scores[found])
-        found += 1
-    return of_loadings(scores[:found], loadings[:found], chosen, fold.genes.count)
+        for row in (loadings[found], scores[found]):
+            for i in range(len(row)):
+                row[i] /= length
+        _deflate(scores[found], expected, strata, explained, len(z) + found, residual)
+    return scores, loadings
+
+
+@kernel
+def _deflate(
+    variable: Floats, expected: Floats, strata: Indices, explained: Floats, row: int, residual: Floats
+) -> None:
+    """Add to the rows that are `explained`, which are orthonormal under μ, and take the new one out of the residual."""
+    patients, new = len(variable), explained[row]
+    sums, totals, weighted = np.zeros(patients), np.zeros(patients), np.empty(patients)
+    for i in range(patients):
+        sums[strata[i]] += expected[i] * variable[i]
+        totals[strata[i]] += expected[i]
+    for i in range(patients):
+        new[i] = variable[i] - sums[strata[i]] / max(totals[strata[i]], 1e-300)
+        weighted[i] = expected[i] * new[i]
+    for j in range(row):
+        add_scaled(new, -dot(explained[j], weighted, patients), explained[j], patients)
+    for i in range(patients):
+        weighted[i] = expected[i] * new[i]
+    square = max(dot(weighted, new, patients), 1e-300)
+    add_scaled(residual, -dot(new, residual, patients) / square, weighted, patients)
+    for i in range(patients):
+        new[i] /= np.sqrt(square)
 
 
 @kernel
 def _covary(genes: Floats, chosen: Indices, residual: Floats, loading: Floats, score: Floats) -> None:
-    """loading = X·residual and score = Xᵀ·loading, in one pass over the chosen genes."""
-    for k in range(len(chosen)):
-        values = genes[chosen[k]]
-        loading[k] = dot(values, residual, len(residual))
-        add_scaled(score, loading[k], values, len(score))
+    """loading = X·residual and score = Xᵀ·loading, in one pass over the chosen genes, four at a time."""
+    whole = len(chosen) // 4 * 4
+    for k in range(0, whole, 4):
+        a, b, c, d = genes[chosen[k]], genes[chosen[k + 1]], genes[chosen[k + 2]], genes[chosen[k + 3]]
+        ta = tb = tc = td = 0.0
+        for i in range(len(residual)):
+            r = residual[i]
+            ta, tb, tc, td = ta + a[i] * r, tb + b[i] * r, tc + c[i] * r, td + d[i] * r
+        loading[k], loading[k + 1], loading[k + 2], loading[k + 3] = ta, tb, tc, td
+        for i in range(len(score)):
+            score[i] += a[i] * ta + b[i] * tb + c[i] * tc + d[i] * td
+    for k in range(whole, len(chosen)):
+        loading[k] = dot(genes[chosen[k]], residual, len(residual))
+        add_scaled(score, loading[k], genes[chosen[k]], len(score))

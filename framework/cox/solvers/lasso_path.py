@@ -6,10 +6,12 @@ fold, and a fold with a violator solves again.
 
 from collections.abc import Sequence
 from functools import partial
+from operator import methodcaller
 
 import numpy as np
 
 from coxbench.cox.algebra import Floats, Indices, scatter
+from coxbench.cox.cores import each, product
 from coxbench.cox.fold import Fold, FoldFit
 from coxbench.cox.solvers.active_set import WorkingSet, minimise
 from coxbench.errors import CoxbenchError
@@ -51,15 +53,15 @@ class LassoPath:
     def _solve(self, level: float, tolerance: float) -> None:
         # The strong rule: a gene's pull seldom grows faster than the penalty falls.
         cut, pending = min(max(2 * level - self._level, 0.8 * level), level), self._solvers
+        solve = methodcaller("solve", level, level * (1 / self._l1_ratio - 1), cut, tolerance)
         while pending:
-            for solver in pending:
-                solver.solve(level, level * (1 / self._l1_ratio - 1), cut, tolerance)
+            each(solve, pending, 100 * len(pending[0].chosen) * self._genes.shape[1])
             self._check(pending)
             pending = [solver for solver in pending if solver.pull.max(initial=0) > level * (1 + tolerance)]
         self._level = level
 
     def _check(self, solvers: list["_FoldSolver"]) -> None:
-        pulls = np.array([solver.at.residual / len(solver.fold.rows) for solver in solvers]) @ self._genes.T
+        pulls = product(np.array([solver.at.residual / len(solver.fold.rows) for solver in solvers]), self._genes.T)
         if self._factors is not None:
             pulls /= self._factors
         for solver, pull in zip(solvers, np.abs(pulls, out=pulls), strict=True):

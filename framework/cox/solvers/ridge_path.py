@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from coxbench.cox.algebra import Floats, add_scaled, dot, kernel
+from coxbench.cox.cores import product
 from coxbench.cox.fold import Fold, FoldFit
 from coxbench.cox.genes import Genes
 from coxbench.cox.likelihood import Expansion, expand, white_dot, whiten
@@ -65,7 +66,7 @@ class RidgePath:
         return guess
 
     def _predict(self, coef: Floats) -> Floats:
-        return coef[:, : len(self._z)] @ self._z + coef[:, len(self._z) :] @ self._rotation.scores
+        return coef[:, : len(self._z)] @ self._z + product(coef[:, len(self._z) :], self._rotation.scores)
 
     def _maximise(self, coef: Floats, penalty: float) -> Floats:
         """Move `coef` to the optimum, and return η there."""
@@ -78,10 +79,7 @@ class RidgePath:
         decrement, diagonal = np.full(len(folds), np.inf), self._gene_information + penalty
         for _ in range(_MOST_STEPS):
             residuals = np.array([at.residual for at in expansions])
-            gradient[:, :size], gradient[:, size:] = (
-                residuals @ self._z.T,
-                residuals @ self._rotation.scores.T,
-            )
+            gradient[:, :size], gradient[:, size:] = residuals @ self._z.T, product(residuals, self._rotation.scores.T)
             gradient -= precision * coef
             overlap, previous = np.vecdot(gradient, scaled), decrement
             scaled[:, :size] = np.vecdot(self._z_covariance, gradient[:, None, :size])

@@ -9,10 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from coxbench.cox.algebra import Floats, Indices, add_scaled, combine, dot, kernel
+from coxbench.cox.algebra import Floats, Indices, combine, dot, kernel
+from coxbench.cox.cores import each
 from coxbench.cox.fold import Fold
 from coxbench.cox.likelihood import Expansion
 from coxbench.cox.risk_sets import RiskSets
+from coxbench.cox.screen import Screen
 from coxbench.cox.solvers.eigen import leading_vector
 from coxbench.cox.solvers.supervised import (
     FEWEST_GENES,
@@ -51,27 +53,16 @@ def supergene_loadings(fold: Fold, members: Sequence[Indices], halves: Sequence[
 
 
 def _best_steps(genes: Indices, starts: Indices, grids: Floats, halves: Sequence[tuple[Fold, HeldOut]]) -> Indices:
+    def log_statistics(half: Fold, held_out: HeldOut, wanted: np.ndarray, refit: bool) -> Floats:
+        held = half.genes.values.take(held_out.rows, axis=1)
+        held = held if refit else held_out.score_test_terms(held)
+        return _log_statistics((genes, starts), half.screen, _own(half), held, grids, wanted, refit, held_out.model)
+
     def mean_log_statistic(wanted: np.ndarray, refit: bool) -> Floats:
-        totals, counts = np.zeros((2, *grids.shape))
-        for half, held_out in halves:
-            held = half.genes.values.take(held_out.rows, axis=1)
-            held = held if refit else held_out.score_test_terms(held)
-            score, information = half.screen
-            _add_statistics(
-                genes,
-                starts,
-                score,
-                information,
-                _own(half),
-                held,
-                grids,
-                wanted,
-                refit,
-                totals,
-                counts,
-                *held_out.model,
-            )
-        return np.where(counts > 0, totals / np.maximum(counts, 1), -np.inf)
+        work = 100 * len(genes) * len(halves[0][0].rows)
+        found = np.array(each(lambda pair: log_statistics(pair[0], pair[1], wanted, refit), halves, work))
+        counts = np.isfinite(found).sum(axis=0)
+        return np.where(counts > 0, np.nansum(found, axis=0) / np.maximum(counts, 1), -np.inf)
 
     if any(len(held_out.model[0].until) for _, held_out in halves):  # late entry's information is no sum of squares
         return mean_log_statistic(np.ones(grids.shape, bool), True).argmax(axis=1)
@@ -105,25 +96,19 @@ def _grids(genes: Indices, starts: Indices, score: Floats, information: Floats) 
 
 
 @kernel
-def _add_statistics(
-    genes: Indices,
-    starts: Indices,
-    score: Floats,
-    information: Floats,
+def _log_statistics(
+    sets_of_genes: tuple[Indices, Indices],
+    screen: Screen,
     own: Floats,
     held: Floats,
     grids: Floats,
     wanted: np.ndarray,
     refit: bool,
-    totals: Floats,
-    counts: Floats,
-    sets: RiskSets,
-    variables: Floats,
-    precision: Floats,
-    start: Floats,
-    at: Expansion,
-) -> None:
-    """Add one half's log statistic, for each set and wanted threshold, to `totals`."""
+    model: tuple[RiskSets, Floats, Floats, Floats, Expansion],
+) -> Floats:
+    """One half's, for each set and wanted threshold that keeps enough genes; else NaN."""
+    (genes, starts), (score, information), (sets, variables, precision, start, at) = sets_of_genes, screen, model
+    found = np.full(grids.shape, np.nan)
     for index in range(len(grids)):
         last = THRESHOLDS - 1
         while last >= 0 and not wanted[index, last]:
@@ -134,7 +119,7 @@ def _add_statistics(
         strengths = _strengths(members, score, information)
         ranked = members[ascending(-strengths)[: count_above(strengths, grids[index, last])]]
         values, held_values = _rows(own, ranked), _rows(held, ranked)
-        products, vector, work = _products(values), np.zeros(len(ranked)), np.empty((4, len(ranked)))
+        products, vector, work = _products(values), np.zeros(len(ranked)), np.empty((3, len(ranked)))
         size, statistic = 0, 0.0
         for step in range(last + 1):
             passing = count_above(strengths, grids[index, step])
@@ -143,7 +128,7 @@ def _add_statistics(
             if passing > size:
                 size = passing
                 leading_vector(values, products, size, vector, work, _FINE if refit else _ROUGH)
-                component = combine(vector, held_values)
+                component = combine(vector[:size], held_values)
                 if refit:
                     for i in range(len(component)):
                         variables[-1, i] = component[i]
@@ -151,8 +136,8 @@ def _add_statistics(
                 else:
                     statistic = component[-1] ** 2 / max(dot(component, component, len(component) - 1), 1e-20)
                 statistic = np.log(max(statistic, 1e-12))
-            totals[index, step] += statistic
-            counts[index, step] += 1
+            found[index, step] = statistic
+    return found
 
 
 @kernel
@@ -167,7 +152,7 @@ def _loadings(
         size, ranked = len(ranks), members[ranks]
         if size > 0:
             values, vector = _rows(own, ranked), np.zeros(size)
-            leading_vector(values, _products(values), size, vector, np.empty((4, size)), _FINAL)
+            leading_vector(values, _products(values), size, vector, np.empty((3, size)), _FINAL)
             sign = 1.0 if dot(vector, score[ranked], size) >= 0.0 else -1.0
             for k in range(size):
                 weights[starts[index] + ranks[k]] = sign * vector[k]
@@ -176,9 +161,10 @@ def _loadings(
 
 @kernel
 def _rows(matrix: Floats, chosen: Indices) -> Floats:
-    rows = np.zeros((len(chosen), matrix.shape[1]))
-    for k in range(len(chosen)):
-        add_scaled(rows[k], 1.0, matrix[chosen[k]], matrix.shape[1])
+    rows = np.empty((len(chosen), matrix.shape[1]))
+    for k, row in enumerate(chosen):
+        for i in range(matrix.shape[1]):
+            rows[k, i] = matrix[row, i]
     return rows
 
 

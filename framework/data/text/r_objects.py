@@ -88,7 +88,7 @@ def _objects(path: str | Path) -> dict[str, Any]:
 
 
 def _floats(values: Any) -> np.ndarray:
-    return np.ma.masked_invalid(values).astype(float).filled(np.nan)
+    return np.ma.filled(np.ma.masked_invalid(values).astype(float), np.nan)
 
 
 def _as_frame(value: Any) -> pd.DataFrame | None:

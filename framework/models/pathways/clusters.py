@@ -2,7 +2,6 @@
 
 import numpy as np
 from sklearn import config_context
-from sklearn.cluster import KMeans
 
 from coxbench.cox.algebra import Floats, Indices
 
@@ -11,6 +10,8 @@ MOST_CLUSTERS, REFERENCES = 20, 5
 
 def cluster_genes(genes: Floats, seed: int) -> Indices:
     """Each gene's cluster. k is the smallest with Gap(k) ≥ Gap(k + 1) − s(k + 1)."""
+    from sklearn.cluster import KMeans  # late, since it takes a quarter of a second
+
     random, genes = np.random.default_rng(seed), genes.astype(np.float32)
     # Permuting each patient's values across the genes keeps the marginals and removes the clusters.
     data_sets = [genes] + [random.permuted(genes, axis=0) for _ in range(REFERENCES)]

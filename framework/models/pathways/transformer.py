@@ -8,8 +8,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from coxbench.cox.cores import one_core
 from coxbench.data.schema import Schema
-from coxbench.models.method import Method, one_blas_thread
+from coxbench.models.method import Method
 from coxbench.models.parameters import DEFAULT_CLIP, parameters
 from coxbench.models.pathways.pathway_model import PathwayModel
 from coxbench.models.preparation import as_table
@@ -38,7 +39,7 @@ class Supergenes(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         step = PathwayModel(Method(), **self.get_params())
-        with one_blas_thread():
+        with one_core():
             _, self.scaling_, training = step.prepare(X, y)
             builder = step.builder(training)
             self.loadings_, self.names_ = builder.whole.loadings, builder.names

@@ -20,6 +20,7 @@ ModelPath = Callable[..., Sequence[FoldFit | None]]
 
 # A smooth criterion has clearly turned once it has fallen this many times running, to this far below its best.
 PATIENCE, MARGIN = 4, 4.0
+EXTENDED_BY = 5  # candidates at a time
 
 
 @dataclass(frozen=True)
@@ -106,10 +107,10 @@ def _values_along(axis: Axis, candidates: list[Candidate]) -> Iterator[float]:
         yield value
         if axis.smooth and _has_turned([candidate.criterion for candidate in candidates[start:]]):
             return
-    for first in range(0, len(axis.extension), 5):
+    for first in range(0, len(axis.extension), EXTENDED_BY):
         if best_of(candidates) is not candidates[-1]:
             return
-        yield from axis.extension[first : first + 5]
+        yield from axis.extension[first : first + EXTENDED_BY]
 
 
 def _has_turned(criteria: list[float]) -> bool:

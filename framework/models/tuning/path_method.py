@@ -12,6 +12,7 @@ import pandas as pd
 
 from coxbench.citations import CROSS_VALIDATED
 from coxbench.cox.algebra import scatter
+from coxbench.cox.cores import each
 from coxbench.cox.fold import Fold, FoldFit
 from coxbench.cox.solvers.components import Components
 from coxbench.errors import CoxbenchError
@@ -22,6 +23,7 @@ from coxbench.models.training import Training
 from coxbench.models.traits import Traits
 from coxbench.models.tuning.block_penalties import choose_blocks
 from coxbench.models.tuning.grid import (
+    EXTENDED_BY,
     Axis,
     Candidate,
     Complexity,
@@ -226,14 +228,23 @@ class ComponentPath:
         self, folds: Sequence[Fold], extractor: Callable[[Fold], Callable[[int, int], Components]], batch: int
     ) -> None:
         self._folds, self._batch = folds, batch
-        self._extractors = [extractor(fold) for fold in folds]
+        self._extractors = each(extractor, folds, 10 * folds[0].genes.values.size)
         self._components: list[Components] = []
-        self._n_genes = self._extracted = 0
+        self._fits: Sequence[FoldFit | None] = []
+        self._n_genes = self._extracted = self._fitted = 0
 
-    def __call__(self, n_components: int, n_genes: int | None = None) -> list[FoldFit]:
-        n_genes = self._folds[0].genes.count if n_genes is None else n_genes
-        if n_genes != self._n_genes or n_components > self._extracted:
-            self._extracted = n_components + self._batch - 1
-            self._components = [extract(n_genes, self._extracted) for extract in self._extractors]
-            self._n_genes = n_genes
-        return [found.fit(fold, n_components) for fold, found in zip(self._folds, self._components, strict=True)]
+    def __call__(self, n_components: int, n_genes: int | None = None) -> Sequence[FoldFit | None]:
+        genes = self._folds[0].genes
+        n_genes = genes.count if n_genes is None else n_genes
+        if is_new := n_genes != self._n_genes or n_components > self._extracted:
+            count = n_components + (self._batch if n_genes != self._n_genes else EXTENDED_BY) - 1
+            # What all genes have in common, such as their Gram matrix, falls to the first fold, with every core.
+            alone, work = int(n_genes == genes.count), n_genes * genes.patients * count
+            self._components = [extract(n_genes, count) for extract in self._extractors[:alone]]
+            self._components += each(lambda extract: extract(n_genes, count), self._extractors[alone:], work)
+            self._n_genes, self._extracted = n_genes, count
+        if is_new or n_components < self._fitted:
+            self._fits = [None] * len(self._folds)
+        starts = zip(self._folds, self._components, self._fits, strict=True)
+        self._fits, self._fitted = [found.fit(fold, n_components, fewer) for fold, found, fewer in starts], n_components
+        return self._fits

@@ -1,7 +1,7 @@
 """Fits what the store lacks, then brings the views of the store up to date."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,9 +57,13 @@ def missing_work(plans: Sequence[Plan], store: Store) -> list[tuple[Plan, list[T
     return work
 
 
-def fit_missing(plans: Sequence[Plan], store: Store, resources: Resources) -> None:
+def fit_missing(
+    plans: Sequence[Plan], store: Store, resources: Resources, starting: Callable[[], None] = lambda: None
+) -> None:
+    """`starting` is called first, if anything is missing."""
     if not (work := missing_work(plans, store)):
         return
+    starting()
     with progress_bar() as bar:
         fitting = bar.add_task("Fitting", total=sum(len(task.keys) for _, tasks in work for task in tasks))
 

@@ -14,18 +14,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from loky import ProcessPoolExecutor
-
 from coxbench import registry
 from coxbench.errors import CoxbenchError
-from coxbench.study.execute.lifeline import die_with
+from coxbench.study.execute.processes import WORKER, process_for
 from coxbench.study.keys import module_code
 from coxbench.study.scoring import reason_for
 from coxbench.study.store.records import FitRecord
 
-_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")}
-_ENVIRONMENT["VECLIB_MAXIMUM_THREADS"] = "1"
-_ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(2**60)  # loky would take a loaded cohort for a leak, and restart
 _STARTS = 3
 _SIGKILL = 9  # which has no name on Windows
 _LOST = (TimeoutError, CancelledError, RuntimeError)  # loky's errors for a dead or stopped worker are RuntimeErrors
@@ -95,7 +90,7 @@ class Worker:
             if self._stopped or (self._loaded == setup.id and self._process.is_alive()):
                 return not self._stopped
             if not (self._loaded and self._process.is_alive()):
-                self._executor = ProcessPoolExecutor(1, initializer=die_with, initargs=(os.getpid(),), env=_ENVIRONMENT)
+                self._executor = process_for(WORKER)
             try:
                 pid = self._executor.submit(_load, setup).result()
                 self._process = {child.pid: child for child in multiprocessing.active_children()}[pid]

@@ -9,6 +9,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -45,7 +46,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run
 
-_DESCRIPTION, _HEADLINE = "mlflow.note.content", "median/deviance"
+_DESCRIPTION, _HEADLINE, _FIGURE = "mlflow.note.content", "median/deviance", "deviance-by-split.png"
 
 # Without a saved view, MLflow's table shows no metric. With the wide Dataset column, a laptop would show none either.
 _COLUMNS = (
@@ -64,7 +65,13 @@ _VIEW = {
 }
 
 
-def track(study: Study, store: Store, files: Sequence[Path] = (), *, patient_rows: bool = False) -> None:
+def warm_up(output: Path) -> None:
+    """A new database takes a second to make."""
+    if local_database(output):
+        open_experiment(output)
+
+
+def track(study: Study, store: Store, files: Sequence[Path] = (), patient_rows: bool = False) -> None:
     """Hold the store's lock. A file named `<cohort id>-<model id>` goes to that run, others to the primary's."""
     assert study.output
     ledger, database = _ledger(store), local_database(study.output)
@@ -138,7 +145,9 @@ class _Mirror:
                 if model is holder:
                     own += [file for file in files if file.stem not in stems]
                 earlier = runs.get((stem_of(cohort, model), model.key))
-                run_ids.discard(run_id := self._update_run(earlier, cohort, model, own, patient_rows))
+                run = self._update_run(earlier, cohort, model, patient_rows)
+                run_ids.discard(run_id := run.info.run_id)
+                self._attach(run, {_FIGURE if file.stem in stems else file.name: file for file in own})
                 if model is holder and any(file.name == "report.html" for file in own):
                     link = f"#/experiments/{self.experiment}/runs/{run_id}/artifacts/report.html"
                 description = description_of(cohort, model, link)
@@ -161,24 +170,15 @@ class _Mirror:
             if not (token := page.token):
                 return
 
-    def _update_run(
-        self, run: "Run | None", cohort: CohortResults, model: ModelResults, files: list[Path], patient_rows: bool
-    ) -> str:
-        """A run stays RUNNING until it holds everything."""
-        steps, tags = (
-            steps_of(model),
-            tags_of(cohort, model) | {"coxbench.study": self.study_id, "coxbench.folder": self.folder},
-        )
+    def _update_run(self, run: "Run | None", cohort: CohortResults, model: ModelResults, patient_rows: bool) -> "Run":
+        """A run stays RUNNING until it holds everything but the report's files."""
+        steps = steps_of(model)
+        tags = tags_of(cohort, model) | {"coxbench.study": self.study_id, "coxbench.folder": self.folder}
         summary = summary_of(model, steps) | test_summary_of(cohort)
-        extras = [
-            [(file.name, file.stat().st_mtime_ns) for file in files],
-            patient_rows,
-            bool(model.whole_fit),
-            cohort.tested_with,
-        ]
+        extras = [patient_rows, bool(model.whole_fit), cohort.tested_with]
         tags["coxbench.state"] = digest([tags, list(steps.items()), summary, extras])
         if run and run.info.status != "RUNNING" and tags.items() <= run.data.tags.items():
-            return run.info.run_id
+            return run
         logged = self._logged(run) if run else {}
         # A step cannot be taken back, so a run that holds an outdated value gives way to a new one.
         if run and all(_same(value, steps.get(key)) for key, value in logged.items() if _per_split(key)):
@@ -194,24 +194,31 @@ class _Mirror:
             self._log(run, {(_HEADLINE, last + 1): metrics.pop((_HEADLINE, last + 1))}, {}, {})
         metrics |= {key: value for key, value in steps.items() if key not in logged}
         self._log(run, metrics, params_of(cohort, model), tags)
+        with self._artifacts_of(run) as folder:
+            write_artifacts(folder, cohort, model, patient_rows)
+        at_fault = any(not fit.declined for fit in model.failed)
+        status = "FAILED" if at_fault else "KILLED" if model.missing else "FINISHED"
+        duration = round(1000 * sum(fit.seconds for fit in model.fits.values()))  # of the fits, not of the logging
+        self.client.set_terminated(run.info.run_id, status, end_time=run.info.start_time + duration)
+        return run
 
-        run_id = run.info.run_id
+    def _attach(self, run: "Run", files: dict[str, Path]) -> None:
+        stamp = digest([(name, file.stat().st_mtime_ns) for name, file in files.items()])
+        if files and run.data.tags.get("coxbench.files") != stamp:
+            with self._artifacts_of(run) as folder:
+                for name, file in files.items():
+                    shutil.copyfile(file, folder / name)
+            self.client.set_tag(run.info.run_id, "coxbench.files", stamp)
+
+    @contextmanager
+    def _artifacts_of(self, run: "Run") -> Iterator[Path]:
         # MLflow remembers a run's folder for as long as the process lives, even if the study has moved meanwhile.
         home = _local_folder(run)
         with TemporaryDirectory() as scratch:
             (folder := home or Path(scratch)).mkdir(parents=True, exist_ok=True)
-            write_artifacts(folder, cohort, model, patient_rows)
-            for file in files:
-                shutil.copyfile(
-                    file, folder / ("deviance-by-split.png" if file.stem == stem_of(cohort, model) else file.name)
-                )
+            yield folder
             if not home:
-                self.client.log_artifacts(run_id, scratch)
-        at_fault = any(not fit.declined for fit in model.failed)
-        status = "FAILED" if at_fault else "KILLED" if model.missing else "FINISHED"
-        duration = round(1000 * sum(fit.seconds for fit in model.fits.values()))  # of the fits, not of the logging
-        self.client.set_terminated(run_id, status, end_time=run.info.start_time + duration)
-        return run_id
+                self.client.log_artifacts(run.info.run_id, scratch)
 
     def _log(self, run: "Run", metrics: Steps, params: dict[str, str], tags: dict[str, str]) -> None:
         from mlflow.entities import Metric, Param, RunTag

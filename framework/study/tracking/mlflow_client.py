@@ -24,8 +24,9 @@ NO_TELEMETRY = {"MLFLOW_DISABLE_TELEMETRY": "true"}
 SAVED_VIEW = "coxbench"  # the runs table with our columns, as MLflow's Share button would store it
 
 _ARTIFACTS = "mlartifacts"
+# A kept connection would outlive a database that is replaced, and Windows renames no file that is open.
+_NO_POOL = {"MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool"}
 _UNLESS_SET = {
-    "MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool",  # a kept connection would outlive a database that is replaced
     "MLFLOW_LOGGING_LEVEL": "WARNING",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
@@ -62,7 +63,7 @@ def local_database(output: Path) -> Path | None:
 
 def open_experiment(output: Path) -> tuple["MlflowClient", str]:
     """A client, and the id of the experiment that holds this folder's runs. Creates or mends what it can."""
-    os.environ.update(_UNLESS_SET | dict(os.environ) | NO_TELEMETRY)
+    os.environ.update(_UNLESS_SET | dict(os.environ) | NO_TELEMETRY | _NO_POOL)
     from mlflow import MlflowClient
 
     uri, database = tracking_uri(output), local_database(output)

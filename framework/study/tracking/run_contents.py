@@ -106,7 +106,7 @@ def write_artifacts(folder: Path, cohort: CohortResults, model: ModelResults, pa
 
 def description_of(cohort: CohortResults, model: ModelResults, report: str | None) -> str:
     """In Markdown, in which a user's names must stay text. `report` is the link to the study's page."""
-    label, name = (re.sub(r"([^\w\s,])", r"\\\1", " ".join(text.split())) for text in (model.label, cohort.name))
+    label, name = (re.sub(r"[^\w ,()=]", lambda sign: f"&#{ord(sign[0])};", one) for one in (model.label, cohort.name))
     return (
         f"{label} on {name}, over {model.splits} splits. Compare runs by **median/deviance**, where lower is better, "
         "or by **median/cindex**. A metric under split/ has a step for each split, and shows only the last."
