@@ -94,7 +94,7 @@ def test_what_is_imported_is_declared_once():
     tops = {name.partition(".")[0] for module in TREES for name in imports(module)}
     used = [set(map(normal, providers[top])) for top in tops - sys.stdlib_module_names - {"coxbench", "distributed"}]
     assert [names for names in used if names.isdisjoint(declared)] == []
-    assert set(declared).difference(*used) == set()
+    assert set(declared).difference(*used) == {"sqlalchemy"}  # MLflow's, declared for its lower bound
 
 
 def test_every_package_is_shipped():

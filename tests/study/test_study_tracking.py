@@ -1,4 +1,5 @@
 import itertools
+import json
 import os
 import shutil
 import subprocess
@@ -206,3 +207,14 @@ def test_the_next_run_restores_what_was_lost(harm, original, tmp_path):
     tracked(folder)
     assert_mirrored(folder)
     assert all(list(folder.glob(f"mlartifacts/{one.info.run_id}/*/config.json")) for one in runs_of(folder)[1])
+
+
+def test_a_study_with_workers_is_logged_by_another_process_with_its_report(tmp_path):
+    run(*TOY, "splits=2", f"output={tmp_path}", command=COMMAND)
+    assert_mirrored(tmp_path)
+    assert len(list(tmp_path.glob("mlartifacts/*/*/report.html"))) == 1
+    assert len(list(tmp_path.glob("mlartifacts/*/*/deviance-by-split.png"))) == 2
+    for one in runs_of(tmp_path)[1]:
+        assert "artifacts/report.html" in one.data.tags["mlflow.note.content"]
+        (config,) = tmp_path.glob(f"mlartifacts/{one.info.run_id}/*/config.json")
+        assert json.loads(config.read_text())["config"]["method"]["method"] == one.data.params["method"]
