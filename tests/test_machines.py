@@ -73,3 +73,12 @@ def test_ulimit_refuses_a_large_file(tmp_path):
 def test_running_out_of_memory_is_a_message(monkeypatch, capsys):
     monkeypatch.setattr("coxbench.cli.launch.load_dataset", lambda *_: bytearray(2**60))
     assert main(["run"]) == 1 and "The memory ran out" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces ulimit -v")
+@pytest.mark.parametrize(("limit", "expected"), [(10**9, "1.5 GB to start"), (18 * 10**8, "Results:")])
+def test_a_study_under_ulimit_runs_or_says_why_not(limit, expected, tmp_path):
+    options = ["run", "dataset=survset", "dataset.name=nki70", "splits=1", "tracking=false", f"output={tmp_path}"]
+    code = f"import resource; resource.setrlimit(resource.RLIMIT_AS, ({limit},) * 2); "
+    said = python(code + f"from coxbench.cli import main; main({options})")[1]
+    assert expected in said and "fail" not in said

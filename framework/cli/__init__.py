@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -20,6 +21,8 @@ COMMANDS = {
     "list": "Show the methods, datasets, metrics and experiments",
     "check": "Test that a method, dataset or metric keeps the contract",
 }
+
+_LEAST_ADDRESS_SPACE = 1.5e9
 
 _EXAMPLES = """\
 Options are key=value overrides. `coxbench COMMAND --help` lists them.
@@ -48,6 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if name not in COMMANDS:
             raise CoxbenchError(f"There is no command {name!r}. {suggest(name, COMMANDS)}")
+        _mind_address_space()
         return import_module(f"{__name__}.commands.{name}").main(rest)
     except (CoxbenchError, OSError, MemoryError) as error:
         print(f"Error: {OUT_OF_MEMORY if isinstance(error, MemoryError) else error}", file=sys.stderr)
@@ -60,6 +64,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         print("Interrupted.", file=sys.stderr)
         return 130
+
+
+def _mind_address_space() -> None:
+    """`ulimit -v` counts what libraries merely reserve, and they crash without it. Call before importing them."""
+    if sys.platform != "linux":
+        return
+    import resource
+
+    if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) == resource.RLIM_INFINITY:
+        return
+    if limit < _LEAST_ADDRESS_SPACE:
+        raise CoxbenchError(
+            f"ulimit -v allows {limit / 1e9:.1f} GB, and coxbench needs {_LEAST_ADDRESS_SPACE / 1e9} GB to start."
+        )
+    frugal = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"}
+    os.environ.update(frugal | dict(os.environ))
 
 
 class _ToStderr(logging.Handler):

@@ -98,11 +98,11 @@ class CommandLine:
             chosen, sweep = config.hydra.runtime.choices, config.hydra.sweeper.get("params") or {}
             if chosen["hydra/sweeper"] != "basic":
                 raise CoxbenchError("A sweeper would tune on the test sets. To search a range, use tuner=optuna.")
-            setups.add((chosen["hydra/launcher"], *(f"{key}={values}" for key, values in sweep.items())))
+            setups.add((config.hydra.launcher._target_, *(f"{key}={values}" for key, values in sweep.items())))
         if len(setups) > 1:
             raise CoxbenchError("These experiments have different launchers or sweeps. Run them one at a time.")
-        launcher, *swept = setups.pop() if setups else ("basic",)
-        self.has_launcher = launcher != "basic"
+        launcher, *swept = setups.pop() if setups else ("BasicLauncher",)
+        self.has_launcher = not launcher.endswith("BasicLauncher")
         self.overrides[:0] = (as_override(one, self._parser, sweep=True) for one in swept)
         store = ConfigStore.instance()
         for group in _GROUPS:

@@ -74,7 +74,13 @@ def prepare(configs: list[Config], command: str, sweep: Sequence[Config] = ()) -
                 raise
             log.warning("Leaving out %s.", source.dataset)
             run.problems.append(f"{source.dataset} was left out. {error}")
-            name = source.options.get("name") or source.dataset
+            others = [other.options for other, _ in sources.values() if other is not source]
+            own = (
+                f"{key}={Path(str(value)).name}"
+                for key, value in source.options.items()
+                if any(o.get(key, value) != value for o in others)
+            )
+            name = ", ".join([source.dataset, *own])
             reason = "The terminal gave the reason, which may name patients." if source.stamps else error
             run.notices.append(f"The cohort {name} could not be loaded, and is missing here. {reason}")
     if not run.plans:

@@ -83,7 +83,7 @@ def _as_typed(text: str, parser: OverridesParser, has_names: bool) -> str:
             entries = (f"{_as_key(key)}:{_as_typed(':'.join(rest), parser, has_names)}" for key, *rest in pairs)
             return f"{{{','.join(entries)}}}"
     is_misread = text[:1] not in "'\"" and re.search(r"\\(?![,()\[\]{}:= ])", text)
-    is_name = re.fullmatch(r"\d+(_\d+)+|\d+[eE]\d+", text) and (has_names or re.search(r"_(?!\d{3}(_|$))", text))
+    is_name = re.fullmatch(r"\d+(_\d+)+|\d{4,}[eE]\d+", text) and (has_names or re.search(r"_(?!\d{3}(_|$))", text))
     return text if _parses(text, parser) and not (is_misread or is_name) else _quoted(text)
 
 

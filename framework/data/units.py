@@ -55,12 +55,17 @@ def reading_unit(longest: float, unit: str | None) -> tuple[str | None, float]:
     if unit is None:
         return None, 1.0
     days = longest * DAYS_IN[unit]
-    shown = "years" if days >= 2 * 365 or abs(days - 365.25) < 0.5 else "months" if days >= 60 else "days"
+    shown = "years" if days >= 2 * 365 or abs(days - 365.25) < 0.1 else "months" if days >= 60 else "days"
     return shown, time_factor(unit, shown)
+
+
+def rounded(number: float, digits: int = 3) -> str:
+    """Without an exponent, unless it is tiny or huge."""
+    return f"{float(f'{number:.{digits}g}'):,.10g}"
 
 
 def spoken(time: float, unit: str | None, digits: int = 3) -> str:
     """`5 years` for 1826.25 days."""
     shown, factor = reading_unit(time, unit)
-    number = f"{float(f'{time * factor:.{digits}g}'):,.10g}"
+    number = rounded(time * factor, digits)
     return f"{number} {shown.removesuffix('s' * (number == '1'))}" if shown else number

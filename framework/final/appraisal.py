@@ -1,7 +1,7 @@
 """What REMARK and TRIPOD+AI ask to see of a model's predictions in one cohort. All of it is summaries."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,8 @@ from coxbench.data.outcome import (
     risk_sets_of,
     without_strata,
 )
-from coxbench.data.units import reading_unit
+from coxbench.data.text.cells import as_text
+from coxbench.data.units import reading_unit, rounded
 from coxbench.errors import Undefined
 from coxbench.final.final_model import Origin
 from coxbench.metrics import Prediction, aalen_johansen
@@ -33,8 +34,13 @@ from coxbench.models.fitted import Forecast
 
 _Z = ndtri(0.975)
 STEPS_A_TICK = 12  # a curve over time has even steps, so that none gives a patient's own time
+_FEW = 5  # patients, who could be recognised by their count
 _THRESHOLDS = np.arange(1, 50) / 50
 _TABLES = ("metrics", "curves", "groups", "calibration", "decisions")
+
+
+def _share(count: int, total: int) -> str:
+    return f"under {_FEW}" if 0 < count < _FEW else f"{count:,} ({count / total:.0%})"
 
 
 def description_of(cohort: Cohort, y: Outcome, unit: str | None, rows: Any = slice(None)) -> dict[str, Any]:
@@ -42,17 +48,14 @@ def description_of(cohort: Cohort, y: Outcome, unit: str | None, rows: Any = sli
     facts = {"Patients": f"{len(y):,}", "Events": f"{y['event'].sum():,} ({y['event'].mean():.0%})"}
     facts |= {"Competing events": f"{competing_of(y).sum():,}"} if competing_of(y).any() else {}
     facts["Follow-up"] = follow_up(y, unit)
-    for name, column in cohort.X[cohort.clinical].iloc[rows].items():
-        if cohort.schema.covariates[name] or column.nunique() <= 5:
-            for level, count in column.value_counts().sort_index().items():
-                facts[f"{name}: {level:g}" if isinstance(level, float) else f"{name}: {level}"] = (
-                    f"{count:,} ({count / len(y):.0%})"
-                )
+    for name, column in cohort.X[cohort.clinical].iloc[rows].items() if len(y) >= 2 * _FEW else ():
+        if cohort.schema.covariates[name] or column.nunique() <= min(5, len(y) / 10):
+            counts = column.value_counts().sort_index()
+            facts |= {f"{name}: {as_text(level)}": _share(count, len(y)) for level, count in counts.items()}
         else:
-            facts[f"{name}, median (quartiles)"] = "{:.3g} ({:.3g} to {:.3g})".format(
-                *column.quantile([0.5, 0.25, 0.75])
-            )
-        facts |= {f"{name}: imputed": f"{column.isna().sum():,}"} if column.hasnans else {}
+            quartiles = (rounded(value, 4).replace(",", "") for value in column.quantile([0.5, 0.25, 0.75]))
+            facts[f"{name}, median (quartiles)"] = "{} ({} to {})".format(*quartiles)
+        facts |= {f"{name}: imputed": _share(column.isna().sum(), len(y))} if column.hasnans else {}
     return {"flow": public_notes(cohort.notes), "facts": list(map(list, facts.items()))}
 
 
@@ -64,6 +67,7 @@ class Appraisal:
     groups: each group's hazard ratio against the lowest. `log_rank` has the statistic, its degrees and its p-value.
     calibration: observed against predicted, as a smooth curve. `ratio` is observed over expected, with its interval.
     decisions: the net benefit of treating by each rule, at each threshold.
+    caveats: the warnings that name no patient.
     """
 
     name: str
@@ -76,6 +80,7 @@ class Appraisal:
     calibration: pd.DataFrame
     ratio: list[float]
     decisions: pd.DataFrame
+    caveats: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {name: getattr(self, name).to_dict("list") for name in _TABLES}

@@ -1,6 +1,7 @@
 """Judges a saved model on a cohort that it has not seen."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -22,7 +23,7 @@ from coxbench.final.checks.scale import mean_and_deviation, values_of
 from coxbench.final.final_model import FinalModel
 from coxbench.final.predicting import checked, supported_horizons, with_baseline
 from coxbench.final.risk_groups import calibration, survival_curves
-from coxbench.metrics import Prediction, Scorer, default_horizons
+from coxbench.metrics import Prediction, Scorer, declared, default_horizons, metric_of
 from coxbench.metrics.horizons import Horizons, main_horizon
 from coxbench.models.fitted import RiskModel
 from coxbench.progress import logged_warnings
@@ -138,6 +139,7 @@ def validate_model(
     description["flow"] += [f"Left out {seen.sum():,} patients whom the model was fitted on."] * bool(seen.any())
     description["flow"] += ["Each gene was given its training mean and standard deviation."] * bool(rescale)
     about = {"name": cohort.name, "description": description, "metrics": measured.reset_index()}
+    about["caveats"] = _caveats(warnings, measured, cohort.X.index)
     horizon = main_horizon(scorer.horizons) or scorer.horizons[0]
     return Validation(
         model=model,
@@ -150,6 +152,17 @@ def validate_model(
         left_out=cohort.X.index[seen].tolist(),
         warnings=warnings,
     )
+
+
+def _caveats(warnings: list[str], metrics: pd.DataFrame, ids: pd.Index) -> list[str]:
+    """With the reasons why a leading metric has no value."""
+    named = [
+        text for text in warnings if any(re.search(rf"(?<!\w){re.escape(id)}(?!\w)", text) for id in ids if id in text)
+    ]
+    lacking = ((declared(metric_of(name)), reason) for name, reason in metrics["reason"].items() if reason)
+    caveats = [text for text in warnings if text not in named]
+    caveats += [f"No {metric.title}: {reason}" for metric, reason in lacking if metric.states_gain]
+    return list(dict.fromkeys(caveats + ["A warning that may name patients is in validation.json."] * bool(named)))
 
 
 def _check_outcome(model: FinalModel, y: Outcome) -> None:
@@ -257,6 +270,7 @@ def _shared_horizons(model: FinalModel, y: Outcome) -> list[float]:
     """Up to three round times that both cohorts' follow-up covers."""
     follow_up = model.origin.follow_up
     times = [time for time in default_horizons(y, model.origin.time_unit) if time <= follow_up] or model.horizons
+    times = [time for time in times if time < y["time"].max()] or [y["time"].max() / 2]
     return sorted({times[0], times[(len(times) - 1) // 2], times[-1]})
 
 

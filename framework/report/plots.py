@@ -90,6 +90,8 @@ def log_ticks(ax: Axes) -> None:
     low, high = ax.get_xlim()
     if ax.get_xscale() == "symlog":
         ax.set(xlim=(-0.5, high), xticks=[0, *100 ** np.arange(0.5, np.log10(high) / 2)])
+    elif high < 6 * low:
+        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     else:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high < 30 * low else LogLocator(numticks=4))
     ax.xaxis.set_minor_locator(NullLocator())

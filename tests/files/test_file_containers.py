@@ -30,7 +30,7 @@ def from_r(expression, clinical=None, **options):
         (["eset.rda", "patients.csv"], {}),
         (["genes.csv", "se.rds"], {}),
         (["tibble.rds"], {"genes": "probe*"}),
-        *(([name], {}) for name in ("both.RData", "geoquery.rds", "se.rds", "ranged.rds")),
+        *(([name], {}) for name in ("both.RData", "geoquery.rds", "se.rds", "ranged.rds", "bundle.rds")),
     ],
 )
 def test_r_files_give_the_cohort_that_csv_files_do(files, options):
@@ -40,6 +40,21 @@ def test_r_files_give_the_cohort_that_csv_files_do(files, options):
     np.testing.assert_array_equal(found.y, expected.y)
     has_map = files[0] in ("eset.rda", "geoquery.rds", "se.rds", "ranged.rds")
     assert found.gene_map == ({f"probe{n}": f"GENE{n}" for n in range(1, 13)} if has_map else None)
+
+
+@pytest.mark.parametrize("name", ["numbered.rds", "unnamed.rds"])
+def test_a_container_pairs_its_own_samples_whatever_their_names(name):
+    expected, found = from_r("eset.rda"), from_r(name)
+    pd.testing.assert_frame_equal(found.X, expected.X.rename(index=lambda id: f"1{id[1:]}"))
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [(["no_colnames.rds", "patients.csv"], "no colnames"), (["matrix.rds", "twice.rds"], "2 columns are named")],
+)
+def test_r_tables_that_could_be_misread_are_refused(files, message):
+    with pytest.raises(CoxbenchError, match=message):
+        from_r(*files)
 
 
 @pytest.mark.parametrize("content", [b"", b"id,time\n1,2\n", (FOLDER / "se.rds").read_bytes()[:900]])

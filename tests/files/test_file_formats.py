@@ -172,3 +172,11 @@ def test_written_text_cannot_run_as_a_formula(tmp_path):
     back = pd.read_csv(tmp_path / "out.csv")
     assert back["id"].tolist() == ["'=1+1", "'+cmd", "'-A1", "'@SUM(A1)", "' =1", "a;'=1", "007", "HLA-A", "-3"]
     assert (back["'=risk"] == -0.125).all()
+
+
+@pytest.mark.parametrize("heading", ["", "what"])
+def test_labels_may_be_the_last_column(heading, tables, load):
+    genes = tables[0].T.rename(columns="P{}".format)
+    clinical = tables[1].assign(id="P" + tables[1]["id"]).to_csv(index=False)
+    moved = genes.assign(**{heading: genes.index}).to_csv(index=False)
+    assert load(moved, clinical).digest() == load(genes.to_csv(), clinical).digest()

@@ -1,6 +1,7 @@
 """What a model's file may tell of its patients, and what is done with the file that stays behind."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -99,3 +100,21 @@ def test_each_validation_has_a_folder_and_a_record(ridge, outside, write_files):
     records = [json.loads(path.read_text()) for path in sorted(Path("results/validation").glob("*/validation.json"))]
     assert sorted(record["settings"]["seed"] for record in records) == [1, 2]
     assert "Could not check" in records[0]["warnings"][0]
+
+
+def test_a_models_page_has_the_caveats_and_nobodys_own_values(simulate, tmp_path):
+    cohort = simulate(200, 20)
+    X = cohort.X.assign(grade=cohort.X["grade"].cat.add_categories("rare").mask(cohort.X.index == "P0000", "rare"))
+    model = coxbench.fit_model(
+        coxbench.Cohort(X, cohort.y, ["age", "grade"], time_unit="years"), "ridge", folds=0
+    ).model
+    few = simulate(5, 20, seed=3)
+    few = coxbench.Cohort(
+        few.X.drop(columns="g0").assign(age=[41.25, 52, 63, 64, 65]), few.y, few.clinical, time_unit="years"
+    )
+    few.X.loc["P0002", "g1"] = float("nan")
+    validation = coxbench.validate_model(model, few, resamples=0, impute_absent=True, check_scale=False)
+    coxbench.model_report(model, tmp_path / "page.html", [validation, validation])
+    page = re.sub(r'base64,[^"]*', "", (tmp_path / "page.html").read_text("utf-8"))
+    assert "P0002" in " ".join(validation.warnings) and "P0002" not in page and "41.25" not in page
+    assert all(part in page for part in ("lacks 1 of", "every estimate is rough", "under 5", "cohort (2)"))

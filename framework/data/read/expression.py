@@ -62,6 +62,10 @@ def _label_column(frame: pd.DataFrame, ends: list[int], described: list[int]) ->
             "The expression table has no ids, only row numbers, and tables are never joined by position. "
             "Put the patients' ids or the genes' names in a first column with a heading, or in a named index."
         )
+    # A table with words in a later column is all text, and its first column may still be a patient's.
+    worded.sort(
+        key=lambda i: (names[i] != "", any(is_number(cell) and "." in cell for cell in texts(frame.iloc[:9, i])))
+    )
     return (named + worded)[0]
 
 

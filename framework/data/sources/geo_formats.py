@@ -21,7 +21,7 @@ _SAMPLE_FIELDS = (SAMPLE_ID, "title", "source_name_ch1", "description")
 # Best first: an Entrez id outlives a symbol.
 _GENE_COLUMNS = ("entrezgeneid", "entrezgene", "geneid", "genesymbol", "symbol", "geneassignment")
 _CELL = re.compile(r'\t(?:"(.*?)"(?=\t|\s*\Z)|([^\t]*))', re.DOTALL)  # GEO does not escape a quote inside a cell
-_BRACKETED = re.compile(r"\((?:[^()]|\([^()]*\))*\)")
+_BRACKETED = re.compile(r"\((?:[^()]|\([^()]*\))*\)|\[[^][]*\]")
 
 
 class SeriesMatrix(NamedTuple):
@@ -75,16 +75,20 @@ def _samples(fields: dict[str, list[list[str]]]) -> pd.DataFrame:
 
 def _pairs(cell: str, default_key: str) -> list[tuple[str, str]]:
     """From `key: value`, `key=value` or `[KEY=value (remark)]`, or several between commas or semicolons."""
+    if len(parts := re.split(r"(?<=\])[,; ]*(?=\[\w+=)", cell)) > 1:
+        return [pair for part in parts for pair in _pairs(part, default_key)]
     is_annotated = bool(re.fullmatch(r"\[\w[^=\]]*=.*\]", cell))
     cell = cell[1:-1] if is_annotated else cell.rstrip(";")
     # Signs in brackets divide nothing: a key may explain its codes, as in `m stage (0: no; 1: yes): 1`.
     outside = _BRACKETED.sub(lambda found: "_" * len(found[0]), cell)
     starts = [0]
-    for divide in re.finditer(r"[,;](?=\s*[^\W\d][^,;:=]*(:|(?<![<>])=))|;(?=[^;:]+:)", outside):
+    for divide in re.finditer(
+        r"[,;](?=\s*[^\W\d][^,;:=]*(:|(?<![<>])=))|;(?=[^;:]+:)|,(?= [^,;:=]*[a-zA-Z]: )", outside
+    ):
         starts += [divide.end()] * bool(re.search("[:=]", outside[starts[-1] : divide.start()]))
     pairs = []
     for start, end in zip(starts, [*(start - 1 for start in starts[1:]), len(cell)], strict=True):
-        sign = re.search(":", outside[start:end]) or re.search("(?<![<>])=", outside[start:end])
+        sign = re.search(r"(?<!\d):|:(?!\d)", part := outside[start:end]) or re.search("(?<![<>])=|:", part)
         if sign and sign.start():
             value = cell[start + sign.end() : end]
             value = _BRACKETED.sub("", value) if is_annotated else value

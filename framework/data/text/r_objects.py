@@ -1,8 +1,10 @@
 """The tables in R's .rds and .rda files: data frames, matrices, and Bioconductor's two containers."""
 
 import logging
+import re
 import warnings
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,13 +12,16 @@ import numpy as np
 import pandas as pd
 
 from coxbench.data.text import limits
-from coxbench.data.text.cells import name_key
+from coxbench.data.text.cells import is_missing, name_key, texts
 from coxbench.data.text.decoding import opened
 from coxbench.errors import CoxbenchError, some
 
 _BYTES_PER_PACKED_BYTE = 6
 _NULL = "\x01NULL\x01"  # how R stores an empty slot
+_ID = re.compile(r"(sample|patient)?id|sample|patient")
 _GENE_COLUMNS = ("entrezgeneid", "entrezid", "genesymbol", "symbol", "genename", "gene", "geneassignment")
+
+log = logging.getLogger("coxbench")
 
 
 class RTables(NamedTuple):
@@ -36,28 +41,38 @@ def read_r(path: str | Path, wanted: Collection[str] = ()) -> RTables:
     objects = _objects(path)
     containers = {name: one for name, one in objects.items() if hasattr(one, "phenoData") or hasattr(one, "colData")}
     frames = {name: frame for name, one in objects.items() if (frame := _as_frame(one)) is not None}
-    if len(containers) > 1 or (len(frames) > 2 and not containers):
-        raise CoxbenchError(f"{path} holds {some(containers or frames)}. Save the one you want with saveRDS().")
-    if containers:
-        found = _of_container(containers.popitem()[1], str(path))
-    elif frames:
-        keys = set(map(name_key, wanted))
-        found = RTables(*sorted(frames.values(), key=lambda one: (_hits(one, keys), -one.size)))
-    else:
+    if len(containers) > 1:
+        raise CoxbenchError(f"{path} holds {some(containers)}. Save the one you want with saveRDS().")
+    if not (containers or frames):
         raise CoxbenchError(f"{path} holds no data frame, matrix, ExpressionSet or SummarizedExperiment.")
+    found = _of_container(containers.popitem()[1], str(path)) if containers else _of_frames(frames, wanted, str(path))
+    if isinstance(found.expression.columns, pd.RangeIndex):
+        raise CoxbenchError(f"The matrix in {path} has no colnames(), and tables are never joined by position.")
     limits.check_table(len(found.expression), found.expression.shape[1], str(path))
     return found
 
 
-def _hits(frame: pd.DataFrame, keys: set[str]) -> int:
-    return len(keys.intersection(name_key(str(name)) for name in frame.columns))
+def _of_frames(frames: dict[str, pd.DataFrame], wanted: Collection[str], source: str) -> RTables:
+    """The clinical table is the one that has the wanted columns, and the expression is much the largest of the rest."""
+    keys, largest = set(map(name_key, wanted)), sorted(frames.values(), key=lambda frame: -frame.size)
+    if len(largest) == 1:
+        return RTables(largest[0])
+    clinical = max([*largest[1:], largest[0]], key=lambda one: len(keys & {name_key(str(name)) for name in one}))
+    expression, *others = (frame for frame in largest if frame is not clinical)
+    if others and others[0].size * 5 > expression.size:
+        raise CoxbenchError(f"{source} holds {some(frames)}. Save just the expression and the clinical table.")
+    return RTables(expression, clinical)
 
 
 def _objects(path: str | Path) -> dict[str, Any]:
     import rdata
 
     classes = dict(rdata.conversion.DEFAULT_CLASS_MAP) | {
-        "data.frame": lambda columns, attributes: _data_frame(columns, attributes["row.names"]),
+        "data.frame": lambda columns, attributes: _data_frame(
+            columns, attributes["row.names"], attributes.get("names", ())
+        ),
+        "factor": _factor,
+        "ordered": _factor,
         "Date": lambda days, _: pd.to_datetime(_floats(days), unit="D"),
         "POSIXct": lambda seconds, _: pd.to_datetime(_floats(seconds), unit="s"),
         "difftime": lambda amounts, attributes: pd.to_timedelta(
@@ -72,8 +87,9 @@ def _objects(path: str | Path) -> dict[str, Any]:
         except MemoryError:
             raise
         except Exception as error:  # its parser lets through whatever a damaged file leads to
+            reason = str(error)[:80] or type(error).__name__
             raise CoxbenchError(
-                f"{path} is damaged, or holds what cannot be read outside R ({str(error)[:80]}). "
+                f"{path} is damaged, or holds what cannot be read outside R ({reason}). "
                 "Copy it again, or save its tables with write.csv()."
             ) from None
     if (
@@ -87,6 +103,12 @@ def _objects(path: str | Path) -> dict[str, Any]:
     return content if isinstance(content, dict) else {"": content}
 
 
+def _factor(codes: Any, attributes: Mapping[str, Any]) -> pd.Categorical:
+    """NA may be one of the levels."""
+    levels = [None, *attributes["levels"]]
+    return pd.Categorical([levels[code] for code in np.ma.filled(codes, 0)], [one for one in levels if one is not None])
+
+
 def _floats(values: Any) -> np.ndarray:
     return np.ma.filled(np.ma.masked_invalid(values).astype(float), np.nan)
 
@@ -94,13 +116,15 @@ def _floats(values: Any) -> np.ndarray:
 def _as_frame(value: Any) -> pd.DataFrame | None:
     if isinstance(value, pd.DataFrame):
         return value
+    if hasattr(value, "listData") and hasattr(value, "nrows"):  # Bioconductor's DataFrame
+        return _data_frame(value.listData, _slot(value, "rownames"))
     if getattr(value, "ndim", 0) != 2:
         return None
     frame = value.to_pandas().rename_axis(index=None, columns=None) if hasattr(value, "dims") else pd.DataFrame(value)
     return frame.where(frame.notna())  # R's NA is a kind of NaN at which NumPy warns
 
 
-def _data_frame(columns: Any, row_names: Any) -> pd.DataFrame:
+def _data_frame(columns: Any, row_names: Any, names: Iterable[str] = ()) -> pd.DataFrame:
     """A matrix among the columns, such as a Surv, becomes `name.time` and `name.status`. Lists are left out."""
     flat: dict[str, Any] = {}
     for name, column in columns.items() if isinstance(columns, Mapping) else ():
@@ -112,7 +136,17 @@ def _data_frame(columns: Any, row_names: Any) -> pd.DataFrame:
             flat[name] = column.to_numpy() if hasattr(column, "dims") else column
     has_names = isinstance(row_names, np.ndarray) and row_names.dtype.kind in "OU"
     flat = {name: _floats(one) if one.dtype.kind == "f" else one for name, one in flat.items()}
-    return pd.DataFrame(flat, index=row_names if has_names else None)
+    frame = pd.DataFrame(flat, index=row_names if has_names else None)
+    if row_names is not None and not has_names and not np.ma.is_masked(row_names) and len(row_names):
+        frame.insert(0, "", np.asarray(row_names), allow_duplicates=True)  # ids or row numbers, as write.csv has them
+    if repeated := [name for name, count in Counter(names).items() if count > 1 and name in flat]:
+        log.warning("Of the R columns that share a name, only the last can be read: %s.", some(repeated))
+    return pd.concat([frame, frame[repeated]], axis=1) if repeated else frame  # so that none is chosen for a role
+
+
+def _labelled(frame: pd.DataFrame) -> pd.DataFrame:
+    """A container's row names are ids, even if they are numbers."""
+    return frame.drop(columns="").set_axis(frame[""].astype(str).tolist()) if "" in frame else frame
 
 
 def _slot(value: Any, *names: str) -> Any:
@@ -124,8 +158,8 @@ def _slot(value: Any, *names: str) -> Any:
 def _of_container(container: Any, source: str) -> RTables:
     if hasattr(container, "phenoData"):
         assays = dict(sorted(container.assayData.items(), key=lambda assay: assay[0] != "exprs"))
-        clinical, features = container.phenoData.data, container.featureData.data
-        genes = features.index if len(features) else None
+        clinical, features = _labelled(container.phenoData.data), _labelled(container.featureData.data)
+        genes = None if isinstance(features.index, pd.RangeIndex) else features.index
     else:
         held = _slot(container.assays, "data") or _slot(container.assays, ".xData", "data")
         assays, ranges = _slot(held, "listData"), _slot(container, "rowRanges")
@@ -137,12 +171,24 @@ def _of_container(container: Any, source: str) -> RTables:
     if (expression := _as_frame(first)) is None:
         raise CoxbenchError(f"{source} has no plain matrix of expression. Make its first assay one, with as.matrix().")
     if len(assays) > 1:
-        logging.getLogger("coxbench").info("Of the %d assays in %s, %s is used.", len(assays), source, name)
-    if genes is not None:
-        expression.index = pd.Index(genes)
-    if clinical.index.dtype.kind not in "iu":
-        expression.columns = clinical.index
-    named = {name_key(str(name)): name for name in features}
-    column = next((named[key] for key in _GENE_COLUMNS if key in named), None)
-    has_probes = column is not None and (features[column].to_numpy(object) != features.index).mean() > 0.5
-    return RTables(expression, clinical, features[[column]] if has_probes else None)
+        log.info("Of the %d assays in %s, %s is used.", len(assays), source, name)
+    named = {name_key(str(name)): texts(column) for name, column in features.items()}
+    symbols = next(
+        (key for key in _GENE_COLUMNS if 4 * sum(not is_missing(one) for one in named.get(key, ())) > len(expression)),
+        None,
+    )
+    if genes is not None or (symbols and isinstance(expression.index, pd.RangeIndex)):
+        expression.index = pd.Index(named[str(symbols)] if genes is None else genes)
+    # Within a container the two tables are in one order, whether or not the samples have names.
+    if isinstance(clinical.index, pd.RangeIndex):
+        ids = [one for name, one in clinical.items() if _ID.fullmatch(name_key(str(name))) and one.is_unique]
+        numbers = ids[0] if ids else range(1, len(clinical) + 1)
+        own = numbers if isinstance(expression.columns, pd.RangeIndex) else expression.columns
+        clinical.index = pd.Index(texts(own), name=ids[0].name if ids and own is numbers else None)
+    expression.columns = clinical.index.rename(None)
+    has_probes = symbols and np.mean(np.array(named[symbols], object) != expression.index) > 0.5
+    return RTables(
+        expression,
+        clinical,
+        pd.DataFrame({symbols: named[symbols]}, expression.index) if symbols and has_probes else None,
+    )

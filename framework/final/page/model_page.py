@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 
 from coxbench.comparison import words
 from coxbench.data.pooling.common_genes import placeholder_note
-from coxbench.data.units import spoken
+from coxbench.data.units import rounded, spoken
 from coxbench.errors import CoxbenchError, some
 from coxbench.final.appraisal import Appraisal
 from coxbench.final.final_model import FinalModel, linear_part
@@ -33,6 +34,9 @@ BEGINNING = r"(?s)<!doctype html>.*A coxbench model of survival"
 FITS = {FINAL: "In the model", CLINICAL: "Without genes", PREVALIDATED: "Beside the gene score"}
 
 _LEADING = 15
+_CURVE_TERMS = "For K knots, the j-th is (dⱼ − dₖ₋₁) / (kₖ − k₁), where dⱼ = ((x − kⱼ)₊³ − (x − kₖ)₊³) / (kₖ − kⱼ)."
+_POWER_TERMS = "With the outer knots scaled to ±1, they are x² to x^{0}, then (x − k)₊^{0} for each inner knot."
+_TRANSFORMS = {"log2": "taken as log₂(x + 1)", "log_cpm": "taken as log₂(counts per million + 1)"}
 _TERMS = {name: TERMS[name] for name in ("C-index", "Brier score", "Calibration", "p")} | {
     "Hazard ratio": "How many times as high the rate of events is. 1 is no effect.",
     "Slope": "1 if risks are as far apart as they should be. Below 1 they are too extreme.",
@@ -67,6 +71,11 @@ def model_report(
         (fit.model, fit.appraisal, fit.hazard_curves) if isinstance(fit, FinalFit) else (fit, None, None)
     )
     outside = [one.appraisal if isinstance(one, Validation) else one for one in validations]
+    names = [one.name for one in outside]
+    repeats = (names[:place].count(name) for place, name in enumerate(names))
+    outside = [
+        replace(one, name=f"{one.name} ({n + 1})") if n else one for one, n in zip(outside, repeats, strict=True)
+    ]
     appraisals, origin, shelf = [*filter(None, [own]), *outside], model.origin, Shelf()
     with styled():
         parts = {
@@ -85,7 +94,9 @@ def model_report(
     page = filled(
         "model.html",
         origin=origin,
-        summary=[_result(found) for found in appraisals],
+        summary=[*_remarks(model, own), *map(_result, appraisals)],
+        caveats=[f"{found.name}: {caveat}" for found in appraisals for caveat in found.caveats],
+        preparation=_preparation(model),
         is_validated=bool(outside),
         terms=_TERMS | ({origin.method: known.about} if known and known.about else {}),
         chapters=chapters,
@@ -94,6 +105,28 @@ def model_report(
         papers=_PAPERS * any(len(found.decisions) for found in appraisals),
     )
     write_files(path.parent, {path.name: page})
+
+
+def _remarks(model: FinalModel, own: Appraisal | None) -> Iterator[str]:
+    if model.origin.complexity and not len(model.risk_model.scaling.names) and (model.clinical or not model.covariates):
+        yield "Tuning kept no gene." + " The cross-validated figures are of folds, which may have kept some." * bool(
+            own
+        )
+    if not model.origin.time_unit:
+        yield "The unit of time was not stated."
+
+
+def _preparation(model: FinalModel) -> str:
+    """What is done to a patient's genes before they are weighted."""
+    steps = [_TRANSFORMS.get(model.recipe.get("transform") or "")]
+    steps += [
+        f"in {name}, {_TRANSFORMS[kind]}"
+        for name, own in model.recipe.get("blocks", {}).items()
+        if (kind := own.get("transform")) in _TRANSFORMS
+    ]
+    steps += ["standardised within each study"] * model.recipe.get("standardised", False)
+    steps += ["clipped to limits from the training patients"] * bool(np.isfinite(model.risk_model.scaling.low).any())
+    return f"Genes are {', then '.join(filter(None, steps))}." if any(steps) and model.features else ""
 
 
 def _result(found: Appraisal) -> str:
@@ -148,9 +181,9 @@ def _ratios(model: FinalModel, curves: pd.DataFrame | None) -> Iterator[Exhibit]
     ax.set(xscale="log", xlabel="Hazard ratio, for one unit or against the reference")
     log_ticks(ax)
     key_above(figure, key)
-    caption = (
-        "With 95% intervals from ordinary Cox fits. Those of the model itself are shrunk, and have none. The gene "
-        "score is cross-validated, and its ratio is for one standard deviation."
+    caption = "The intervals cover 95%, and are those of ordinary Cox fits."
+    caption += " The gene score is cross-validated, and its ratio is for one standard deviation." * (
+        FITS[PREVALIDATED] in shown
     )
     yield Exhibit("hazard-ratios", "Hazard ratios", caption, data, figure, pd.DataFrame({"Term": terms} | shown))
     if curves is not None:
@@ -189,7 +222,8 @@ def _equation(model: FinalModel) -> str:
     text = "risk = " + "\n       ".join(lines or ["0"])
     for variable in {str(one.label): one for term in fitted.encoding.terms for one in term if one.knots}.values():
         knots = some((f"{knot:.4g}" for knot in variable.knots), 22)
-        text += f"\n\n{variable.label}' and so on are the bends of a curve with knots at {knots}."
+        text += f"\n\n{variable.label}' and so on bend x = {variable.label}, with knots k = {knots}. "
+        text += _POWER_TERMS.format(variable.degree) if variable.curve in ("bs", "poly") else _CURVE_TERMS
     if fitted.competing or fitted.baseline.stratified:
         return f"{text}\n\nThe model's file has the baseline hazard of each stratum or cause."
     chances = fitted.baseline.survival([0.0], model.horizons)[0]
@@ -201,20 +235,22 @@ def _equation(model: FinalModel) -> str:
 
 def _methods(model: FinalModel, own: Appraisal | None, outside: Sequence[Appraisal]) -> str:
     origin, fitted = model.origin, model.risk_model
-    settings: dict[str, Any] = origin.settings | {name: f"{value:.3g}" for name, value in origin.complexity.items()}
+    settings: dict[str, Any] = origin.settings | {name: rounded(value) for name, value in origin.complexity.items()}
     listed = re.sub(
         r"^(.+)$", r" (\1)", ", ".join(f"{name} {value}" for name, value in settings.items() if len(str(value)) < 40)
     )
     parts = [some(model.covariates, 30), words.counted(len(fitted.scaling.names), "gene") * bool(model.features)]
-    is_clipped, appraisals = np.isfinite(fitted.scaling.low).any(), [*filter(None, [own]), *outside]
+    appraisals, facts = [*filter(None, [own]), *outside], dict(model.development.get("facts", ()))
     sentences = {
         f"A Cox model of {' and '.join(filter(None, parts)) or 'no variable'} was fitted to {origin.patients:,} "
         f"patients of {origin.cohort}, with {origin.events:,} events, by the method {origin.method}{listed} of "
         f"coxbench {origin.version}, with {origin.ties.capitalize()}'s rule for ties": True,
         f"The clinical terms were {model.recipe.get('formula')}": "formula" in model.recipe and model.covariates,
-        "Genes were clipped to limits from the training patients, and gaps took their training means": is_clipped,
-        "Missing covariates were imputed from the others": fitted.encoding.imputation,
-        "Patients were at risk from their time of entry": "entry" in origin.outcome,
+        _preparation(model).replace(" are ", " were ").removesuffix("."): _preparation(model),
+        "Each study or stratum had its own baseline hazard": fitted.baseline.stratified,
+        "A coefficient diverged, so the standardised ones had a N(0, 1) prior": origin.separation,
+        "Missing covariates were imputed from the others": any(name.endswith(": imputed") for name in facts),
+        "Training patients were at risk from their time of entry": "entry" in origin.outcome,
         "Competing events had a cause-specific model, and risks are cumulative incidences": fitted.competing,
         "Internal performance was cross-validated, with all tuning repeated in each fold": own,
         f"The model was validated, with nothing refitted, in {some((found.name for found in outside), 50)}": outside,

@@ -109,8 +109,9 @@ def risk_groups(model: FinalModel, found: Appraisal) -> Iterator[Exhibit]:
         if found.log_rank
         else ""
     )
+    cuts = " The groups are cut at the thirds of the training patients' risk scores."
     estimator = "Aalen-Johansen" if is_incidence else "Kaplan-Meier"
-    caption = f"{estimator} curves. The groups are cut at the thirds of the training patients' risk scores.{test}"
+    caption = f"{estimator} curves.{cuts * (len(names) > 1)}{test}"
     yield Exhibit("risk-groups", "Risk groups", caption, curves, figure, shown)
 
 
