@@ -43,7 +43,8 @@ def kernel(function: Function) -> Function:
     # numba names its cache after the function, and checks only that function's file. But machine code holds its
     # callees too, so the name takes in this whole package, where every shared kernel lives.
     function.__qualname__ += f"_{_numerics_digest()}"
-    options = {"cache": _can_cache(), "fastmath": {"reassoc", "contract"}, "error_model": "numpy", "nogil": True}
+    options = {"cache": _can_cache(), "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    options |= {"nogil": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
 
 

@@ -24,7 +24,10 @@ def deal(
     """
     clocks = random.standard_exponential((count, 2, len(sets.order)))
     clocks *= np.exp(-np.array([censoring_eta, eta])[:, sets.order])
-    return _merge_entering(sets, clocks) if len(sets.until) else _merge(sets, np.argsort(clocks))
+    if len(sets.until):
+        return _merge_entering(sets, clocks)
+    ends = np.append(np.flatnonzero(sets.opens)[1:], len(sets.order)) - 1
+    return _merge(sets, np.argsort(clocks), np.cumsum(sets.opens) - 1, ends)
 
 
 @kernel
@@ -49,11 +52,9 @@ def _merge_entering(sets: RiskSets, clocks: Floats) -> NDArray[np.uint32]:
 
 
 @kernel
-def _merge(sets: RiskSets, queues: Indices) -> NDArray[np.uint32]:
+def _merge(sets: RiskSets, queues: Indices, stratum: Indices, ends: Indices) -> NDArray[np.uint32]:
     count, _, size = queues.shape
     orders, grouped = np.empty((count, size), np.uint32), np.empty((2, size), np.int64)
-    stratum = np.cumsum(sets.opens) - 1
-    ends = np.append(np.flatnonzero(sets.opens)[1:], size) - 1
     for draw in range(count):
         for kind in range(2):  # each stratum's queue, from its earliest time backwards through the walking order
             free = ends.copy()
@@ -77,9 +78,12 @@ def refitted_residuals(
     """For each order, the martingale residuals d − μ of the model fitted again, and the expected events μ."""
     residuals, expected = np.empty(orders.shape), np.empty(orders.shape)
     by_patient = np.zeros(orders.shape[1], np.int64)
-    by_patient[sets.order[: len(sets.until)]] = sets.until
+    until = np.empty(len(sets.until), np.int64)
+    for slot in range(len(until)):
+        by_patient[sets.order[slot]] = sets.until[slot]
     for draw in range(len(orders)):
-        until = by_patient[orders[draw, : len(sets.until)]]
+        for slot in range(len(until)):
+            until[slot] = by_patient[orders[draw, slot]]
         dealt = RiskSets(orders[draw], sets.time, sets.event, sets.offset, sets.opens, sets.closes, sets.efron, until)
         fit = newton(dealt, variables, precision, start.coef, expand(dealt, start.eta), _ROUGHLY)
         residual = expand(dealt, fit.eta).residual

@@ -70,8 +70,14 @@ def centre(sets: RiskSets, weight: Floats, inverse: Floats, afresh: Floats, root
     It is taken from its stratum's first value, so that a constant gives exact zeros.
     """
     size, order, opens, until, closes = len(sets.order), sets.order, sets.opens, sets.until, sets.closes
-    events, tied_ends = np.flatnonzero(sets.event), np.flatnonzero(closes > 1)
-    bounds = np.append(np.flatnonzero(opens | (afresh > 0)), size)  # between two, a sum only runs on
+    # Plain loops, since every solver compiles this function too. Between two bounds, a sum only runs on.
+    lists, event_count, tie_count, bound_count = np.empty((3, size + 1), np.int64), 0, 0, 0
+    for i in range(size):
+        lists[0, event_count] = lists[1, tie_count] = lists[2, bound_count] = i
+        event_count, tie_count = event_count + (sets.event[i] > 0), tie_count + (closes[i] > 1)
+        bound_count += opens[i] or afresh[i] > 0
+    lists[2, bound_count] = size
+    events, tied_ends, bounds = lists[0, :event_count], lists[1, :tie_count], lists[2, : bound_count + 1]
     out, change, values = np.empty((len(variables), size + len(events))), np.empty(size + 1), np.empty(size)
     for v in range(len(variables)):
         change[:], start, first = 0.0, 0, 0.0
@@ -89,7 +95,9 @@ def centre(sets: RiskSets, weight: Floats, inverse: Floats, afresh: Floats, root
                 total += values[i] + change[i]
                 change[i] = total
         for end in tied_ends:
-            of_tied = values[end - closes[end] + 1 : end + 1].sum() if sets.efron else 0.0
+            of_tied = 0.0
+            for k in range(end - closes[end] + 1, end + 1 if sets.efron else 0):
+                of_tied += values[k]
             for r in range(1, closes[end]):
                 change[end - r] = change[end] - r / closes[end] * of_tied
         for place in range(len(events)):

@@ -134,13 +134,12 @@ def whiten(sets: RiskSets, at: Expansion, variables: Floats) -> Floats:
     if len(sets.until):
         return centre(sets, share, keep, at.link, root, variables)
     out = np.empty((len(variables), len(order)))
-    for j in range(0, len(variables), 2):  # a step waits for the last one's multiply-add, so two walk side by side
-        k, first_mean, second_mean = min(j + 1, len(variables) - 1), 0.0, 0.0
-        first, second, first_out, second_out = variables[j], variables[k], out[j], out[k]
+    for j in range(len(variables)):
+        mean = 0.0
         for i in range(len(order)):
-            a, b, kept, part, scale = first[order[i]], second[order[i]], keep[i], share[i], root[i]
-            first_out[i], second_out[i] = scale * (a - first_mean), scale * (b - second_mean)
-            first_mean, second_mean = kept * first_mean + part * a, kept * second_mean + part * b
+            value = variables[j, order[i]]
+            out[j, i] = root[i] * (value - mean)
+            mean = keep[i] * mean + share[i] * value  # in this form a step waits for one multiply-add only
     for j in range(len(variables) if sets.efron else 0):
         _couple_ties(sets.closes, at.link, out[j])
     return out

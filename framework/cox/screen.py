@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coxbench.cox.algebra import Floats, add_scaled, dot, extend_factor, kernel
+from coxbench.cox.algebra import Floats, Indices, add_scaled, dot, extend_factor, kernel
 from coxbench.cox.late_entry import exposure, weigh
 from coxbench.cox.likelihood import Expansion, hessian_product
 from coxbench.cox.newton import CoxFit
@@ -21,7 +21,10 @@ class Screen(NamedTuple):
 
     @classmethod
     def of(cls, sets: RiskSets, fit: CoxFit, at: Expansion, z: Floats, genes: Floats) -> "Screen":
-        return cls(*_screen(with_until(sets), fit.eta, _linear_terms(sets, at, z, fit.information), genes))
+        terms, late = _linear_terms(sets, at, z, fit.information), with_until(sets)
+        return cls(
+            *_screen(late, np.argsort(late.until), np.argsort(sets.order).astype(np.uint32), fit.eta, terms, genes)
+        )
 
     @property
     def chi_square(self) -> Floats:
@@ -31,11 +34,11 @@ class Screen(NamedTuple):
 @kernel
 def _linear_terms(sets: RiskSets, at: Expansion, z: Floats, z_information: Floats) -> Floats:
     """Rows whose products with a gene are its score and then terms whose squares add up to I_gz I_zz⁻¹ I_zg."""
-    factor, terms = z_information.copy(), np.empty((len(z) + 1, z.shape[1]))
-    terms[0] = at.residual
+    factor, terms = z_information.copy(), np.zeros((len(z) + 1, z.shape[1]))
+    add_scaled(terms[0], 1.0, at.residual, z.shape[1])
     for k in range(len(z)):
         extend_factor(factor, k, 0.0)
-        terms[k + 1] = hessian_product(sets, at, z[k])
+        add_scaled(terms[k + 1], 1.0, hessian_product(sets, at, z[k]), z.shape[1])
         for j in range(k):
             add_scaled(terms[k + 1], -factor[k, j], terms[j + 1], z.shape[1])
         for i in range(z.shape[1]):
@@ -44,14 +47,15 @@ def _linear_terms(sets: RiskSets, at: Expansion, z: Floats, z_information: Float
 
 
 @kernel
-def _screen(sets: RiskSets, eta: Floats, terms: Floats, genes: Floats) -> tuple[Floats, Floats]:
+def _screen(
+    sets: RiskSets, leavers: Indices, by_patient: Indices, eta: Floats, terms: Floats, genes: Floats
+) -> tuple[Floats, Floats]:
     """I_gg is the difference of squares of late_entry.py, which holds for any outcome."""
     order, until, closes, size = sets.order, sets.until, sets.closes, len(sets.order)
     weight, inverse, afresh = np.zeros(size), np.zeros(size), np.zeros(size)
     weigh(sets, eta, weight, inverse, afresh)
-    expected, leavers = weight * exposure(sets, inverse), np.argsort(until)
+    exposed = exposure(sets, inverse)
     score, information, tile = np.zeros(len(genes)), np.zeros(len(genes)), np.zeros((size, _TILE))
-    by_patient = np.argsort(order).astype(np.uint32)
     total, of_tied, squares, of_means = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
     for first in range(0, len(genes), _TILE):
         block = genes[first : first + _TILE]
@@ -68,7 +72,7 @@ def _screen(sets: RiskSets, eta: Floats, terms: Floats, genes: Floats) -> tuple[
                 total[:], start = 0.0, i if sets.opens[i] else start
                 for k in range(start, i):
                     _add_row(total, weight[k] * (until[k] > i), tile, k)
-            joining, mu, tied = weight[i], expected[i], closes[i]
+            joining, mu, tied = weight[i], weight[i] * exposed[i], closes[i]
             for j in range(_TILE):
                 total[j] += joining * tile[i, j]
                 squares[j] += mu * tile[i, j] ** 2

@@ -133,8 +133,6 @@ class Method(BaseEstimator):
             self.model_ = replace(self.model_, competing=self._model_of(X, of_competing(training.y)))
         self.complexity_, self.separation_ = learned.complexity, learned.separation
         self.columns_, self.n_features_in_ = columns, len(columns)
-        if columns.inferred_type == "string":
-            self.feature_names_in_ = columns.to_numpy(dtype=object)
         if learned.cv_results is not None:
             self.cv_results_ = learned.cv_results
         if learned.trials is not None:
@@ -317,6 +315,12 @@ class Method(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required, tags.input_tags.allow_nan = True, True
         return tags
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if self.columns_.inferred_type != "string":
+            raise AttributeError("The columns' names are not all text.")
+        return self.columns_.to_numpy(dtype=object)
 
     @property
     def baseline_(self) -> Baseline:

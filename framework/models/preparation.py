@@ -107,13 +107,16 @@ def _read_genes(table: pd.DataFrame, columns: pd.Index) -> Floats:
     """A copy that we may change, genes × patients."""
     if not len(columns):
         return np.zeros((0, len(table)))
-    start = len(table.columns) - len(columns)
-    if start >= 0 and table.columns[start:].equals(columns):  # the usual layout needs no look-up and no second copy
-        genes = table.iloc[:, start:]
+    start, numbered = (
+        len(table.columns) - len(columns),
+        table.set_axis(range(table.shape[1]), axis=1),
+    )  # names slice slowly
+    if start >= 0 and table.columns.array[start:].equals(columns.array):  # the usual layout needs no look-up
+        genes = numbered.iloc[:, start:]
     else:
-        genes = table.iloc[:, require_columns(table, columns, "genes")]
+        genes = numbered.iloc[:, require_columns(table, columns, "genes")]
     if not all(map(is_numeric_dtype, set(genes.dtypes.to_numpy()))):
-        genes = genes.infer_objects()
+        genes = genes.infer_objects().set_axis(columns, axis=1)
         if text := [name for name, dtype in genes.dtypes.items() if not is_numeric_dtype(dtype)]:
             raise CoxbenchError(
                 f"Genes must be numbers, and these columns are not: {some(text)}. "
