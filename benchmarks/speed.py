@@ -93,7 +93,7 @@ def whole_split(problem: Problem) -> None:
 
 def on_real_cohort(problem: Problem, others: peers.Peers, lasso_seconds: dict[str, float]) -> None:
     coxnet = (lasso_seconds["scikit-survival"], "Coxnet CV")
-    seconds, screen = timed(lambda: coxbench.screen_genes(problem.X, problem.y, clinical=problem.clinical))
+    seconds, screen = timed(lambda: coxbench.screen_genes(problem.X, problem.y, clinical=problem.clinical, clip=0))
     answer = others.run("coxph.fit loop")
     row(
         problem,

@@ -21,7 +21,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _LONG = 3e6  # multiplications: about a millisecond, below which handing work over costs more than it saves
-_LONG_FOR_BLAS = 5e7  # its idle threads spin for a while, and slow what follows
+_LONG_FOR_BLAS = 3e9  # NumPy's and SciPy's idle threads spin for a while, and slow each other
+_THIN = 400  # with fewer rows or columns, a product waits for memory and takes about as long
 
 _cores = ContextVar("cores", default=1)
 _blas = cache(lambda: ThreadpoolController().select(user_api="blas"))
@@ -61,5 +62,5 @@ def each(function: Callable[[Item], Result], items: Sequence[Item], work: float)
 
 
 def product(left: Floats, right: Floats) -> Floats:
-    with all_cores(left.size * right.shape[1]):
+    with all_cores(len(right) * max(len(left), right.shape[1]) * max(min(len(left), right.shape[1]), _THIN)):
         return left @ right

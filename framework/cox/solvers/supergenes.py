@@ -54,8 +54,8 @@ def supergene_loadings(fold: Fold, members: Sequence[Indices], halves: Sequence[
 
 def _best_steps(genes: Indices, starts: Indices, grids: Floats, halves: Sequence[tuple[Fold, HeldOut]]) -> Indices:
     def log_statistics(half: Fold, held_out: HeldOut, wanted: np.ndarray, refit: bool) -> Floats:
-        held = half.genes.values.take(held_out.rows, axis=1)
-        held = held if refit else held_out.score_test_terms(held)
+        values = half.genes.values
+        held = values.take(held_out.rows, axis=1) if refit else held_out.score_test_terms(values)
         return _log_statistics((genes, starts), half.screen, _own(half), held, grids, wanted, refit, held_out.model)
 
     def mean_log_statistic(wanted: np.ndarray, refit: bool) -> Floats:

@@ -11,6 +11,7 @@ from coxbench.cox.risk_sets import RiskSets
 THRESHOLDS = 20
 FEWEST_GENES = 2  # a fold with fewer above the threshold is skipped
 HELD_OUT_FOLDS, REPEATS = 2, 5
+_GENES_AT_ONCE = 500
 
 
 @kernel
@@ -56,17 +57,17 @@ class HeldOut:
         self.model = (sets, variables, precision, start, clinical.expansion)
 
     def score_test_terms(self, genes: Floats) -> Floats:
-        """For genes × held-out rows, terms that are linear in the genes, so that a component's are their sum.
+        """For each gene, terms that are linear in its held-out values, so that a component's are their sum.
 
         The last is the score U. The squares of the others add up to the information, adjusted for z.
         """
         sets, variables, precision, _, at = self.model
         clinical = np.hstack([whiten(sets, at, variables[:-1]), np.diag(np.sqrt(precision[:-1]))])
-        terms = np.zeros((len(genes), clinical.shape[1] + 1))
-        terms[:, : len(self.rows)], terms[:, -1] = whiten(sets, at, genes), genes @ at.residual
-        if len(clinical):
-            basis = np.linalg.qr(clinical.T).Q
-            terms[:, :-1] -= (terms[:, :-1] @ basis) @ basis.T
+        terms, basis = np.zeros((len(genes), clinical.shape[1] + 1)), np.linalg.qr(clinical.T).Q
+        for first in range(0, len(genes), _GENES_AT_ONCE):
+            part, held = terms[first : first + _GENES_AT_ONCE], genes[first : first + _GENES_AT_ONCE].take(self.rows, 1)
+            part[:, : len(self.rows)], part[:, -1] = whiten(sets, at, held), held @ at.residual
+            part[:, :-1] -= (part[:, :-1] @ basis) @ basis.T
         return terms
 
     def likelihood_ratio(self, score: Floats) -> float:

@@ -245,6 +245,10 @@ class ComponentPath:
             self._n_genes, self._extracted = n_genes, count
         if is_new or n_components < self._fitted:
             self._fits = [None] * len(self._folds)
-        starts = zip(self._folds, self._components, self._fits, strict=True)
-        self._fits, self._fitted = [found.fit(fold, n_components, fewer) for fold, found, fewer in starts], n_components
+
+        def fit(k: int) -> FoldFit:
+            return self._components[k].fit(self._folds[k], n_components, self._fits[k])
+
+        work = 2 * genes.patients * (n_components + 10) ** 2
+        self._fits, self._fitted = each(fit, range(len(self._folds)), work), n_components
         return self._fits
