@@ -19,7 +19,7 @@ from coxbench.study.tracking.mlflow_client import open_experiment
 
 def python(code, **environment):
     done = subprocess.run([sys.executable, "-c", code], env=os.environ | environment, capture_output=True, check=False)
-    return done.returncode, (done.stdout + done.stderr).decode("latin-1")
+    return done.returncode, (done.stdout + done.stderr).decode(errors="replace")
 
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
@@ -31,7 +31,7 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
 
 def test_output_survives_windows_encoding():
     status, said = python("from coxbench.cli import main; main(['list'])", PYTHONIOENCODING="cp1252")
-    assert status == 0 and "brier_at" in said
+    assert status == 0 and "−2(l(η)" in said
 
 
 def test_mlflows_database_is_closed_when_it_is_renamed(tmp_path, monkeypatch):

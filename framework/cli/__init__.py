@@ -36,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Windows gives redirected output an encoding without ≥ or −
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     if name in ("-h", "--help", "help"):
         commands = "\n".join(f"  {command:<10}{purpose}" for command, purpose in COMMANDS.items())
         print(f"usage: coxbench COMMAND [key=value ...]\n\n{commands}\n\n{_EXAMPLES}")

@@ -178,3 +178,11 @@ def test_a_wrong_cell_in_a_pair_of_numbers_is_not_called_a_date(tables, build):
     columns["death"][dead.idxmax()] = "12x4"
     with pytest.raises(CoxbenchError, match="not a number"):
         build(columns=columns, time=list(columns))
+
+
+def test_a_heading_that_explains_its_codes_is_believed(tables, build):
+    status = tables[1]["status"]
+    for name, column in {"vital (0: alive; 1: dead)": status, "vital (0=dead, 1=alive)": 1 - status}.items():
+        np.testing.assert_array_equal(build(columns={name: column}, event=name).y, build().y)
+    with pytest.raises(CoxbenchError, match="not clear which is an event"):
+        build(columns={"vital (0=dead)": 1 - status}, event="vital (0=dead)")

@@ -115,10 +115,10 @@ def _missing_codes(unnamed: list[str], values: list[str], choices: Choices) -> l
 
 def _usual_meanings(values: list[str], name: str) -> dict[str, int]:
     flags = {} if _REVERSED_NAME.search(name) else _FLAGS
-    meanings = {}
+    meanings, explained = {}, dict(re.findall(r"\b(\d) ?[:=] ?([^\d,;)\]]+)", name))  # `vital (0: alive; 1: dead)`
     for value in values:
         flag, _, word = (part.strip() for part in value.partition(":"))
-        readings = {flags.get(flag), _WORDS.get(name_key(word or flag))} - {None}
+        readings = {flags.get(flag), _WORDS.get(name_key(word or explained.get(flag, flag)))} - {None}
         if len(readings) != 1:
             raise CoxbenchError(
                 f"{name!r} holds {some(values, 8)}, and it is not clear which is an event. "
