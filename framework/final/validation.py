@@ -132,10 +132,8 @@ def validate_model(
     curves = survival_curves(y, groups, model.group_names)
     patients = {"risk": prediction.risk, "group": groups, "time": y["time"], "event": y["event"].astype(int)}
     patients |= {name: y[name] * 1 for name in special_fields(y)}
-    measured, description = (
-        metric_table(scorer, prediction, clinical, resamples, seed),
-        description_of(cohort, y, model.origin.time_unit, by_id[~seen[by_id]]),
-    )
+    measured = metric_table(scorer, prediction, clinical, resamples, seed)
+    description = description_of(cohort, y, model.origin.time_unit, by_id[~seen[by_id]])
     description["flow"] += [f"Left out {seen.sum():,} patients whom the model was fitted on."] * bool(seen.any())
     description["flow"] += ["Each gene was given its training mean and standard deviation."] * bool(rescale)
     about = {"name": cohort.name, "description": description, "metrics": measured.reset_index()}

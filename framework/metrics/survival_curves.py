@@ -75,10 +75,8 @@ def _censoring(prediction: Prediction) -> list[Censoring]:
     training = prediction.y[:0] if prediction.y_train is None else prediction.y_train
     ours, theirs, found = strata_of(prediction.y), strata_of(training), []
     for rows in prediction.strata:
-        y, peers = (
-            prediction.y.take(rows),
-            training if ours is None or theirs is None else training[theirs == ours[rows[0]]],
-        )
+        y = prediction.y.take(rows)
+        peers = training if ours is None or theirs is None else training[theirs == ours[rows[0]]]
         uncensored = kaplan_meier(peers if len(peers) else y, of_censoring=True)
         found.append(Censoring(rows, y, uncensored, inverse(uncensored.at(y["time"][::-1]))[::-1]))
     return found

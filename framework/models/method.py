@@ -170,10 +170,8 @@ class Method(BaseEstimator):
         gene_map, low = (probes and probes(schema), schema.low_expression) if with_genes else (None, None)
         columns = schema.genes[:0] if not with_genes else schema.expression if probes else self.features(schema)
         low = None if self.traits.takes_genes_as_given else low
-        clip, levels = (
-            self.clip * (not self.traits.takes_genes_as_given),
-            {} if covariates == "genomic" else schema.covariates,
-        )
+        clip = self.clip * (not self.traits.takes_genes_as_given)
+        levels = {} if covariates == "genomic" else schema.covariates
 
         def scale_genes() -> tuple[GeneScaling, Genes]:
             scaling, values = GeneScaling.learn(

@@ -107,10 +107,8 @@ def _read_genes(table: pd.DataFrame, columns: pd.Index) -> Floats:
     """A copy that we may change, genes × patients."""
     if not len(columns):
         return np.zeros((0, len(table)))
-    start, numbered = (
-        len(table.columns) - len(columns),
-        table.set_axis(range(table.shape[1]), axis=1),
-    )  # names slice slowly
+    start = len(table.columns) - len(columns)
+    numbered = table.set_axis(range(table.shape[1]), axis=1)  # names slice slowly
     if start >= 0 and table.columns.array[start:].equals(columns.array):  # the usual layout needs no look-up
         genes = numbered.iloc[:, start:]
     else:
