@@ -27,3 +27,8 @@ def prefixed(prefix: str, note: str) -> str:
 
 def public_notes(notes: Iterable[str]) -> list[str]:
     return [note.public for note in notes if isinstance(note, FlowNote)]
+
+
+def shareable(text: str, ids: Iterable[str], instead: str) -> str:
+    """`instead` if the text holds any id. A count can pass for a short id, which is the safer mistake."""
+    return instead if any(id in text for id in ids) else text

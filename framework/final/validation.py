@@ -1,7 +1,6 @@
 """Judges a saved model on a cohort that it has not seen."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +12,7 @@ from coxbench import registry
 from coxbench.cox.algebra import Floats
 from coxbench.data.cohort import Cohort
 from coxbench.data.gene_sets.gene_ids import gene_keys
+from coxbench.data.notes import shareable
 from coxbench.data.outcome import Outcome, in_unit, special_fields, strata_of
 from coxbench.data.units import time_factor
 from coxbench.errors import CoxbenchError, Undefined, some
@@ -154,13 +154,10 @@ def validate_model(
 
 def _caveats(warnings: list[str], metrics: pd.DataFrame, ids: pd.Index) -> list[str]:
     """With the reasons why a leading metric has no value."""
-    named = [
-        text for text in warnings if any(re.search(rf"(?<!\w){re.escape(id)}(?!\w)", text) for id in ids if id in text)
-    ]
     lacking = ((declared(metric_of(name)), reason) for name, reason in metrics["reason"].items() if reason)
-    caveats = [text for text in warnings if text not in named]
+    caveats = [shareable(text, ids, "A warning that may name patients is in validation.json.") for text in warnings]
     caveats += [f"No {metric.title}: {reason}" for metric, reason in lacking if metric.states_gain]
-    return list(dict.fromkeys(caveats + ["A warning that may name patients is in validation.json."] * bool(named)))
+    return list(dict.fromkeys(caveats))
 
 
 def _check_outcome(model: FinalModel, y: Outcome) -> None:

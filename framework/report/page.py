@@ -71,10 +71,9 @@ def render_page(
         ]
     across += [shelf.put(_ranks(comparison.ranks))] if len(comparison.ranks) else []
     paragraph, papers = about.methods(study)
-    notices = dict.fromkeys(notice for cohort in study.cohorts for notice in cohort.notices)
     html = filled(
         "study.html",
-        notices=[notice for notice in notices if not any(about.names_patient(notice, one) for one in study.cohorts)],
+        notices=about.notices(study),
         terms=plain_words.terms_of(study),
         chapters=chapters,
         across=across,

@@ -10,6 +10,7 @@ import pandas as pd
 
 from coxbench.citations import Citation
 from coxbench.comparison.words import counted
+from coxbench.data.notes import shareable
 from coxbench.data.outcome import competing_of, follow_up, groups_of, studies_of
 from coxbench.errors import some
 from coxbench.metrics import declared
@@ -18,6 +19,7 @@ from coxbench.study.store.results import CohortResults, Study
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _WITHHELD = "It may quote patients' data: see the terminal, or the reason column of results.csv."
+_UNSHOWN = "A warning that may name patients was shown only in the terminal."
 _PROTOCOL = Citation(
     "Each cohort was divided into training and test sets, and all its models had the same splits",
     "Bøvelstad HM, Nygård S, Borgan Ø (2009). Survival prediction from clinico-genomic models - "
@@ -106,7 +108,7 @@ def failures(view: View) -> Iterator[Exhibit]:
         splits = defaultdict(list)
         for fit in model.failed:
             state = "declined" if fit.declined else "failed"
-            splits[state, shareable(fit.reason, view.cohort)].append(fit.split if fit.split >= 0 else "whole cohort")
+            splits[state, _reason(fit.reason, view.cohort)].append(fit.split if fit.split >= 0 else "whole cohort")
         rows += [(model.label, state, len(found), some(found, 10), reason) for (state, reason), found in splits.items()]
         if model.missing:
             rows.append((model.label, "not run", model.missing, "", "The run ended before it reached them."))
@@ -118,15 +120,14 @@ def failures(view: View) -> Iterator[Exhibit]:
         yield Exhibit("failures", "Failed splits", caption, data, shown=data)
 
 
-def shareable(reason: str, cohort: CohortResults) -> str:
+def _reason(error: str, cohort: CohortResults) -> str:
     """An error can name a patient or print a row of values."""
-    quotes_data = len(_NUMBER.findall(reason)) > 3 or any(patient in reason for patient in cohort.ids)
-    return _WITHHELD if quotes_data else reason
+    return _WITHHELD if len(_NUMBER.findall(error)) > 3 else shareable(error, cohort.ids, _WITHHELD)
 
 
-def names_patient(text: str, cohort: CohortResults) -> bool:
-    """Ids such as `1` are in any sentence with a count, so only longer ones are looked for."""
-    return any(len(patient) > 2 and patient in text for patient in cohort.ids)
+def notices(study: Study) -> list[str]:
+    ids = [id for cohort in study.cohorts for id in cohort.ids]
+    return list(dict.fromkeys(shareable(text, ids, _UNSHOWN) for cohort in study.cohorts for text in cohort.notices))
 
 
 def methods(study: Study) -> tuple[str, list[str]]:
