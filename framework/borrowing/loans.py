@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -57,7 +58,7 @@ class Loan:
 
 def loans_from(sources: Any, cohort: Cohort, method: Method) -> tuple[Loan, ...]:
     """`method` is fitted to each source that is a cohort, on the genes that it shares with this one."""
-    loans: list[Loan] = []
+    loans, seen = [], Counter[str]()
     for name, source in _opened(sources):
         if isinstance(source, Cohort):
             own = Fingerprint.learn(source.X[source.genes], [], source.y).in_unit(source.time_unit, cohort.time_unit)
@@ -69,8 +70,8 @@ def loans_from(sources: Any, cohort: Cohort, method: Method) -> tuple[Loan, ...]
             loan = Loan(name, _of_model(source, cohort), patients)
         else:
             loan = Loan(name, match_weights(read_weights(source), cohort.schema).by_column, {name: None}, is_table=True)
-        count = sum(other.name.partition(" #")[0] == name for other in loans)
-        loans.append(replace(loan, name=name + f" #{count + 1}" * bool(count)))
+        seen[name] += 1
+        loans.append(replace(loan, name=name + f" #{seen[name]}" * (seen[name] > 1)))
     return tuple(loans)
 
 

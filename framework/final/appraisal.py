@@ -48,15 +48,18 @@ def description_of(cohort: Cohort, y: Outcome, unit: str | None, rows: Any = sli
     facts = {"Patients": f"{len(y):,}", "Events": f"{y['event'].sum():,} ({y['event'].mean():.0%})"}
     facts |= {"Competing events": f"{competing_of(y).sum():,}"} if competing_of(y).any() else {}
     facts["Follow-up"] = follow_up(y, unit)
-    for name, column in cohort.X[cohort.clinical].iloc[rows].items() if len(y) >= 2 * _FEW else ():
+    covariates, covariate_of = cohort.X[cohort.clinical].iloc[rows], {}
+    for name, column in covariates.items() if len(y) >= 2 * _FEW else ():
         if cohort.schema.covariates[name] or column.nunique() <= min(5, len(y) / 10):
             counts = column.value_counts().sort_index()
-            facts |= {f"{name}: {as_text(level)}": _share(count, len(y)) for level, count in counts.items()}
+            own = {f"{name}: {as_text(level)}": _share(count, len(y)) for level, count in counts.items()}
         else:
             quartiles = (rounded(value, 4).replace(",", "") for value in column.quantile([0.5, 0.25, 0.75]))
-            facts[f"{name}, median (quartiles)"] = "{} ({} to {})".format(*quartiles)
-        facts |= {f"{name}: imputed": _share(column.isna().sum(), len(y))} if column.hasnans else {}
-    return {"flow": public_notes(cohort.notes), "facts": list(map(list, facts.items()))}
+            own = {f"{name}, median (quartiles)": "{} ({} to {})".format(*quartiles)}
+        own |= {f"{name}: imputed": _share(column.isna().sum(), len(y))} if column.hasnans else {}
+        facts, covariate_of = facts | own, covariate_of | dict.fromkeys(own, str(name))
+    shown = {"flow": public_notes(cohort.notes), "facts": list(map(list, facts.items()))}
+    return shown | {"covariate_of": covariate_of, "imputed": bool(covariates.isna().any(axis=None))}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -80,6 +83,7 @@ class Appraisal:
     calibration: pd.DataFrame
     ratio: list[float]
     decisions: pd.DataFrame
+    has_competing: bool = False
     caveats: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
@@ -113,6 +117,7 @@ def appraise(
         calibration=calibration_curve(y, chances["model"], horizon) if has_chances else pd.DataFrame(),
         ratio=observed_over_expected(y, chances["model"], horizon) if has_chances else [],
         decisions=net_benefits(y, chances, horizon) if has_chances else pd.DataFrame(),
+        has_competing=bool(competing_of(y).any()),
         **rest,
     )
 

@@ -59,8 +59,11 @@ def pooled_fields(cohorts: Sequence[CohortParts]) -> dict[str, Any]:
     given = [cohort.name for cohort in cohorts]
     names = [name + f" {given[: place + 1].count(name)}" * (given.count(name) > 1) for place, name in enumerate(given)]
     notes = [prefixed(f"{name}: ", note) for name, cohort in zip(names, cohorts, strict=True) for note in cohort.notes]
-    unit, kept = _time_unit(cohorts, notes), _first_appearances(cohorts, names, notes)
-    genes, covariates = _genes(cohorts, names, notes), _covariates(cohorts, names, notes)
+    unit = _time_unit(cohorts, notes)
+    kept, overlaps = _first_appearances(cohorts, names)
+    notes += overlaps
+    genes = _genes(cohorts, names, overlaps, notes)
+    covariates, left_out = _covariates(cohorts, names, notes)
     studies = np.repeat(names, [len(cohort.y) for cohort in cohorts])
     ids = pd.Index([f"{name}:{id}" for name, cohort in zip(names, cohorts, strict=True) for id in cohort.X.index])
 
@@ -97,7 +100,7 @@ def pooled_fields(cohorts: Sequence[CohortParts]) -> dict[str, Any]:
         "schema": Schema(
             {},
             genes.columns,
-            formula=_formula(cohorts, covariates, notes),
+            formula=_formula(cohorts, covariates, left_out),
             gene_map=next(
                 (one.schema.gene_map for one in cohorts if genes.columns[0] in (one.schema.gene_map or ())), None
             ),
@@ -117,8 +120,8 @@ def _time_unit(cohorts: Sequence[CohortParts], notes: list[str]) -> str | None:
     return units[0]
 
 
-def _first_appearances(cohorts: Sequence[CohortParts], names: list[str], notes: list[str]) -> NDArray[np.bool_]:
-    kept = [np.ones(len(cohort.y), bool) for cohort in cohorts]
+def _first_appearances(cohorts: Sequence[CohortParts], names: list[str]) -> tuple[NDArray[np.bool_], list[str]]:
+    kept, notes = [np.ones(len(cohort.y), bool) for cohort in cohorts], list[str]()
     for first, second in combinations(range(len(cohorts)), 2):
         if len(pairs := patients_in_both(cohorts[first], cohorts[second])):
             kept[second][pairs[:, 1]] = False
@@ -127,23 +130,16 @@ def _first_appearances(cohorts: Sequence[CohortParts], names: list[str], notes: 
             notes.append(flow_note(f"{shared}, where alone they count", same, 3))
             if not cohorts[second].y["event"][kept[second]].any():
                 raise CoxbenchError(f"{notes[-1]} That leaves it no event, so take it out of the pool.")
-    return np.concatenate(kept)
+    return np.concatenate(kept), notes
 
 
-def _genes(cohorts: Sequence[CohortParts], names: list[str], notes: list[str]) -> pd.DataFrame:
+def _genes(cohorts: Sequence[CohortParts], names: list[str], overlaps: list[str], notes: list[str]) -> pd.DataFrame:
     keys = common_keys([cohort.schema for cohort in cohorts])
     if keys[0].empty:
         examples = "; ".join(
             f"{name} has {some(one.schema.expression, 2)}" for name, one in zip(names, cohorts, strict=True)
         )
-        raise CoxbenchError(
-            " ".join(
-                [
-                    f"No gene is in every study: {examples}. Give probes a gene_map.",
-                    *(note for note in notes if " shares " in note),
-                ]
-            )
-        )
+        raise CoxbenchError(" ".join([f"No gene is in every study: {examples}. Give probes a gene_map.", *overlaps]))
     tables = [by_key(cohort.X, own) for cohort, own in zip(cohorts, keys, strict=True)]
     genes = pd.concat(tables, ignore_index=True)
     if (keys[0] != keys[0].index).any():
@@ -157,14 +153,16 @@ def _genes(cohorts: Sequence[CohortParts], names: list[str], notes: list[str]) -
     return genes
 
 
-def _covariates(cohorts: Sequence[CohortParts], names: list[str], notes: list[str]) -> pd.DataFrame:
+def _covariates(cohorts: Sequence[CohortParts], names: list[str], notes: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    """With the notes on those that are left out."""
     owned = [{name_key(name): cohort.X[name] for name in cohort.schema.covariates} for cohort in cohorts]
-    kept = {}
+    kept, left_out = {}, []
     for key in dict.fromkeys(key for own in owned for key in own):
         columns = [own[key] for own in owned if key in own]
         lacking = [name for name, own in zip(names, owned, strict=True) if key not in own]
         if reason := f"{some(lacking)} lacks it" * bool(lacking) or _mismatch(columns):
             notes.append(flow_note(f"Left out the covariate {columns[0].name}: {reason}"))
+            left_out.append(notes[-1])
         elif columns[0].dtype.kind == "f":
             kept[columns[0].name] = np.concatenate(columns)
         else:
@@ -175,7 +173,7 @@ def _covariates(cohorts: Sequence[CohortParts], names: list[str], notes: list[st
             kept[columns[0].name] = pd.Categorical(cells, list(dict.fromkeys(spelt.values())))
             if lone := [levels[one] for one in levels if sum(one in spellings.values() for spellings in own) == 1]:
                 notes.append(flow_note(f"Of {columns[0].name}, only one study has {some(lone)}: check the spelling"))
-    return pd.DataFrame(kept, pd.RangeIndex(sum(len(cohort.y) for cohort in cohorts)))
+    return pd.DataFrame(kept, pd.RangeIndex(sum(len(cohort.y) for cohort in cohorts))), left_out
 
 
 def _level_key(level: Any, covariate: str) -> str:
@@ -185,7 +183,7 @@ def _level_key(level: Any, covariate: str) -> str:
     return re.sub(r"^(iv|i{1,3})(?=[abc]?\d?$)", lambda roman: str(["i", "ii", "iii", "iv"].index(roman[0]) + 1), key)
 
 
-def _formula(cohorts: Sequence[CohortParts], covariates: pd.DataFrame, notes: list[str]) -> Formula | None:
+def _formula(cohorts: Sequence[CohortParts], covariates: pd.DataFrame, left_out: list[str]) -> Formula | None:
     formulas = {frozenset(formula.terms): formula for one in cohorts if (formula := one.schema.formula)}
     if len(formulas) > 1:
         raise CoxbenchError(
@@ -194,8 +192,7 @@ def _formula(cohorts: Sequence[CohortParts], covariates: pd.DataFrame, notes: li
         )
     formula = next(iter(formulas.values()), None)
     if formula and (lacking := [name for name in formula.columns if name not in covariates]):
-        reasons = [note for note in notes if note.startswith("Left out the covariate")]
-        raise CoxbenchError(" ".join([f"The formula needs {some(lacking)}, which cannot be pooled.", *reasons]))
+        raise CoxbenchError(" ".join([f"The formula needs {some(lacking)}, which cannot be pooled.", *left_out]))
     return formula
 
 

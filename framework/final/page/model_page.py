@@ -1,7 +1,6 @@
 """`model_report`: one offline page on a model and its validations, with what REMARK and TRIPOD+AI ask for."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -90,18 +89,18 @@ def model_report(
             heading: [shelf.put(exhibit, f"part-{number}", f"{origin.label}, in {cohorts}.") for exhibit in exhibits]
             for number, (heading, (exhibits, cohorts)) in enumerate(parts.items(), 1)
         }
-    known = entries("method").get(origin.method)
+    known, preparation = entries("method").get(origin.method), _preparation(model)
     page = filled(
         "model.html",
         origin=origin,
         summary=[*_remarks(model, own), *map(_result, appraisals)],
         caveats=[f"{found.name}: {caveat}" for found in appraisals for caveat in found.caveats],
-        preparation=_preparation(model),
+        preparation=preparation and f"Genes are {preparation}.",
         is_validated=bool(outside),
         terms=_TERMS | ({origin.method: known.about} if known and known.about else {}),
         chapters=chapters,
         equation=_equation(model),
-        methods=_methods(model, own, outside),
+        methods=_methods(model, own, outside, preparation),
         papers=_PAPERS * any(len(found.decisions) for found in appraisals),
     )
     write_files(path.parent, {path.name: page})
@@ -126,7 +125,7 @@ def _preparation(model: FinalModel) -> str:
     ]
     steps += ["standardised within each study"] * model.recipe.get("standardised", False)
     steps += ["clipped to limits from the training patients"] * bool(np.isfinite(model.risk_model.scaling.low).any())
-    return f"Genes are {', then '.join(filter(None, steps))}." if any(steps) and model.features else ""
+    return ", then ".join(filter(None, steps)) if model.features else ""
 
 
 def _result(found: Appraisal) -> str:
@@ -144,21 +143,16 @@ def _result(found: Appraisal) -> str:
 
 def _patients(model: FinalModel, outside: Sequence[Appraisal]) -> Iterator[Exhibit]:
     origin = model.origin
-    counts: dict[str, Any] = {
-        "flow": ["The model's file, of format 1, says no more."],
-        "facts": [["Patients", origin.patients], ["Events", origin.events]],
-    }
-    cohorts = [(f"{origin.cohort} (development)", model.development or counts)]
-    cohorts += [(f"{found.name} (validation)", found.description) for found in outside]
-    rows = [
-        (name, " ".join(about["flow"]) or "Nobody was left out.", dict(about["facts"])["Patients"])
-        for name, about in cohorts
-    ]
+    counts = [["Patients", origin.patients], ["Events", origin.events]]
+    own = model.development or {"flow": ["The model's file, of format 1, says no more."], "facts": counts}
+    cohorts = [(f"{origin.cohort} (development)", own, origin.patients)]
+    cohorts += [(f"{one.name} (validation)", one.description, one.groups["patients"].sum()) for one in outside]
+    rows = [(name, " ".join(about["flow"]) or "Nobody was left out.", f"{size:,}") for name, about, size in cohorts]
     flow = pd.DataFrame(rows, columns=["Cohort", "Before the analysis", "Analysed"])
     yield Exhibit("flow", "Patient flow", "", flow, shown=flow)
-    table = pd.concat([pd.Series(dict(about["facts"]), name=name, dtype=object) for name, about in cohorts], axis=1)
-    covariates = table.index.str.split(r": |, median", regex=True).str[0].factorize()[0]  # levels stay together
-    table = table.iloc[np.argsort(covariates, kind="stable")]
+    table = pd.concat([pd.Series(dict(about["facts"]), name=name, dtype=object) for name, about, _ in cohorts], axis=1)
+    covariate_of = {fact: name for _, about, _ in cohorts for fact, name in about.get("covariate_of", {}).items()}
+    table = table.iloc[np.argsort(table.rename(covariate_of).index.factorize()[0], kind="stable")]  # levels together
     table = table.rename_axis("Characteristic").reset_index(allow_duplicates=True)
     yield Exhibit("characteristics", "Characteristics", "", table, shown=table)
 
@@ -233,23 +227,22 @@ def _equation(model: FinalModel) -> str:
     return f"{text}\n\nsurvival = S₀ ^ exp(risk), where S₀ is {baseline}"
 
 
-def _methods(model: FinalModel, own: Appraisal | None, outside: Sequence[Appraisal]) -> str:
+def _methods(model: FinalModel, own: Appraisal | None, outside: Sequence[Appraisal], preparation: str) -> str:
     origin, fitted = model.origin, model.risk_model
     settings: dict[str, Any] = origin.settings | {name: rounded(value) for name, value in origin.complexity.items()}
-    listed = re.sub(
-        r"^(.+)$", r" (\1)", ", ".join(f"{name} {value}" for name, value in settings.items() if len(str(value)) < 40)
-    )
+    listed = ", ".join(f"{name} {value}" for name, value in settings.items() if len(str(value)) < 40)
+    method = origin.method + f" ({listed})" * bool(listed)
     parts = [some(model.covariates, 30), words.counted(len(fitted.scaling.names), "gene") * bool(model.features)]
-    appraisals, facts = [*filter(None, [own]), *outside], dict(model.development.get("facts", ()))
+    appraisals = [*filter(None, [own]), *outside]
     sentences = {
         f"A Cox model of {' and '.join(filter(None, parts)) or 'no variable'} was fitted to {origin.patients:,} "
-        f"patients of {origin.cohort}, with {origin.events:,} events, by the method {origin.method}{listed} of "
+        f"patients of {origin.cohort}, with {origin.events:,} events, by the method {method} of "
         f"coxbench {origin.version}, with {origin.ties.capitalize()}'s rule for ties": True,
         f"The clinical terms were {model.recipe.get('formula')}": "formula" in model.recipe and model.covariates,
-        _preparation(model).replace(" are ", " were ").removesuffix("."): _preparation(model),
+        f"Genes were {preparation}": preparation,
         "Each study or stratum had its own baseline hazard": fitted.baseline.stratified,
         "A coefficient diverged, so the standardised ones had a N(0, 1) prior": origin.separation,
-        "Missing covariates were imputed from the others": any(name.endswith(": imputed") for name in facts),
+        "Missing covariates were imputed from the others": model.development.get("imputed"),
         "Training patients were at risk from their time of entry": "entry" in origin.outcome,
         "Competing events had a cause-specific model, and risks are cumulative incidences": fitted.competing,
         "Internal performance was cross-validated, with all tuning repeated in each fold": own,

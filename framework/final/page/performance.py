@@ -68,7 +68,7 @@ def discrimination(model: FinalModel, appraisals: Sequence[Appraisal]) -> Iterat
 
 
 def risk_groups(model: FinalModel, found: Appraisal) -> Iterator[Exhibit]:
-    curves, is_incidence = found.curves, "Competing events" in dict(found.description["facts"])
+    curves, is_incidence = found.curves, found.has_competing
     grid = np.unique(curves["time"])
     unit, factor = reading_unit(grid[-1], model.origin.time_unit)
     ticks, names = grid[::STEPS_A_TICK], list(found.groups["group"])
