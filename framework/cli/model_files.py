@@ -10,6 +10,7 @@ import pandas as pd
 from coxbench.cli.config import Config
 from coxbench.data.provenance import Source
 from coxbench.data.text.export import write_csv
+from coxbench.data.units import estimate
 from coxbench.errors import CoxbenchError
 from coxbench.writing import replacing
 
@@ -65,12 +66,8 @@ def show(title: str, table: pd.DataFrame) -> None:
 
 
 def with_interval(table: pd.DataFrame, value: str, lower: str = "lower", upper: str = "upper") -> pd.Series:
-    """Cells such as `1.20 (0.90 to 1.61)`."""
-    cells = [
-        _cell(middle) + ("" if math.isnan(low) else f" ({_cell(low)} to {_cell(high)})")
-        for middle, low, high in table[[value, lower, upper]].to_numpy(float)
-    ]
-    return pd.Series(cells, table.index, dtype=object)
+    rows = table[[value, lower, upper]].to_numpy(float)
+    return pd.Series([estimate(row, _cell) for row in rows], table.index, dtype=object)
 
 
 def _cell(value: Any) -> str:

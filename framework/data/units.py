@@ -1,7 +1,8 @@
-"""Units of follow-up time."""
+"""Units of follow-up time, and numbers as people say them."""
 
 import math
 import re
+from collections.abc import Callable, Iterable
 
 from coxbench.errors import CoxbenchError, suggest
 
@@ -62,6 +63,13 @@ def reading_unit(longest: float, unit: str | None) -> tuple[str | None, float]:
 def rounded(number: float, digits: int = 3) -> str:
     """Without an exponent, unless it is tiny or huge."""
     return f"{float(f'{number:.{digits}g}'):,.10g}"
+
+
+def estimate(found: Iterable[float], spell: Callable[[float], str] = "{:.2f}".format) -> str:
+    """`1.20 (0.90 to 1.61)`, from a value and the ends of its interval."""
+    value, lower, upper = found
+    interval = "" if math.isnan(lower) else f" ({spell(lower)} to {spell(upper)})"
+    return "" if math.isnan(value) else spell(value) + interval
 
 
 def spoken(time: float, unit: str | None, digits: int = 3) -> str:

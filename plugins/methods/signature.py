@@ -45,39 +45,35 @@ class Signature(Method):
             raise CoxbenchError("signature needs either method.weights=FILE or method.column=NAME.")
 
     def bound_to(self, cohort: Cohort) -> Self:
-        return self.set_params(weights=self._weights())
+        return self if self.weights is None else self.set_params(weights=read_weights(self.weights))
 
-    def _weights(self) -> dict[str, float] | None:
-        return None if self.weights is None else read_weights(self.weights)
+    def _matched(self, schema: Schema) -> tuple[pd.Series, float, str]:
+        """The weights by column, the share of them that was found, and a line on that."""
+        if self.weights is None:
+            return pd.Series(1.0, self.scores), 1.0, ""
+        return match_weights(read_weights(self.weights), schema)
 
     def features(self, schema: Schema) -> pd.Index:
         self.check_settings()
-        if weights := self._weights():
-            return match_weights(weights, schema).by_column.index
-        if self.scores[0] not in (*schema.scores, *schema.covariates, *schema.genes):
+        if self.scores and self.scores[0] not in (*schema.scores, *schema.covariates, *schema.genes):
             raise CoxbenchError(f"The cohort has no score {self.column!r}. Name that column in dataset.scores.")
-        return pd.Index(self.scores)
+        return self._matched(schema)[0].index
 
     def match(self, schema: Schema) -> str:
-        if not (weights := self._weights()):
-            return super().match(schema)
         pooled = " A pool's genes are standardised, so they act as per_sd=true." * ("standardised" in schema.reading)
-        return f"The signature. {match_weights(weights, schema).summary}{pooled}"
+        return super().match(schema) if self.weights is None else f"The signature. {self._matched(schema)[2]}{pooled}"
 
     def given_score(self, cohort: Cohort) -> Floats:
-        weights = self._weights()
-        by_column = match_weights(weights, cohort.schema).by_column if weights else pd.Series(1.0, self.scores)
+        by_column = self._matched(cohort.schema)[0]
         genes = cohort.X[by_column.index].astype(float)
         scales = genes.std(ddof=0).clip(lower=1e-12) if self.per_sd else 1
         return ((genes - genes.mean()).fillna(0) @ (by_column / scales).fillna(0)).to_numpy()
 
     def learn(self, training: Training) -> Learned:
-        direction, complexity = np.ones(1), {}
-        if weights := self._weights():
-            by_column, complexity["matched"], _ = match_weights(weights, training.schema)
-            direction = by_column.reindex(training.gene_names).to_numpy() * training.gene_scales
-            if self.per_sd:
-                direction /= training.gene_scales * np.maximum(training.genes.values.std(axis=1), 1e-12)
+        by_column, share, _ = self._matched(training.schema)
+        scales = 1 / np.maximum(training.genes.values.std(axis=1), 1e-12) if self.per_sd else training.gene_scales
+        direction = by_column.reindex(training.gene_names).to_numpy() * scales
+        complexity = {} if self.weights is None else {"matched": share}
         score = direction @ training.genes.values
         spread = score.std() or 1.0
         fit = training.whole.fit_with(score[None] / spread, lambda slope: slope * direction / spread)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from coxbench.comparison import words
 from coxbench.data.pooling.common_genes import placeholder_note
-from coxbench.data.units import rounded, spoken
+from coxbench.data.units import estimate, rounded, spoken
 from coxbench.errors import CoxbenchError, some
 from coxbench.final.appraisal import Appraisal
 from coxbench.final.final_model import FinalModel, linear_part
@@ -171,7 +171,7 @@ def _ratios(model: FinalModel, curves: pd.DataFrame | None) -> Iterator[Exhibit]
             ratio, lower, upper = ends.clip(1e-3, 1e3).to_numpy().T
             ax.hlines(places + nudge, lower, upper, colors=colour, linewidth=1.4)
             (key[title],) = ax.plot(ratio, places + nudge, "o", color=colour)
-            shown[title] = [performance.estimate(row, "#.3g") for row in ends.to_numpy()]
+            shown[title] = [estimate(row, "{:#.3g}".format) for row in ends.to_numpy()]
     ax.set(xscale="log", xlabel="Hazard ratio, for one unit or against the reference")
     log_ticks(ax)
     key_above(figure, key)

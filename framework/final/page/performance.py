@@ -1,12 +1,12 @@
 """How well a model does in each cohort: discrimination, risk groups, calibration and net benefit."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from coxbench.comparison import words
-from coxbench.data.units import reading_unit, spoken
+from coxbench.data.units import estimate, reading_unit, spoken
 from coxbench.final.appraisal import STEPS_A_TICK, Appraisal
 from coxbench.final.final_model import FinalModel
 from coxbench.final.page.pictures import GROUP_COLOURS
@@ -14,13 +14,6 @@ from coxbench.metrics import declared, metric_of
 from coxbench.report.plots import BETTER, model_rows
 from coxbench.report.style import BLUE, INK, MUTED, ORANGE, new_figure
 from coxbench.report.view import Exhibit
-
-
-def estimate(found: Iterable[float], form: str = ".2f") -> str:
-    """From a value and the ends of its interval."""
-    value, lower, upper = found
-    interval = "" if np.isnan(lower) else f" ({lower:{form}} to {upper:{form}})"
-    return "" if np.isnan(value) else f"{value:{form}}{interval}"
 
 
 def headline_rows(found: Appraisal, unit: str | None) -> Iterator[tuple[str, pd.Series]]:
@@ -47,10 +40,10 @@ def discrimination(model: FinalModel, appraisals: Sequence[Appraisal]) -> Iterat
     columns = ["cohort", "measure", "metric", "value", "lower", "upper", "clinical", "gain", "gain_lower", "gain_upper"]
     data = pd.DataFrame(rows).reindex(columns=columns)
     shown = pd.DataFrame({"Cohort": data["cohort"], "Measure": data["measure"]})
-    shown["Model"] = [estimate(row, ".3f") for row in data[columns[3:6]].to_numpy()]
+    shown["Model"] = [estimate(row, "{:.3f}".format) for row in data[columns[3:6]].to_numpy()]
     if has_gain := data["gain"].notna().any():
-        shown["Clinical model"] = [estimate([value, np.nan, np.nan], ".3f") for value in data["clinical"]]
-        shown["Gain"] = [estimate(row, "+.3f") for row in data[columns[7:]].to_numpy()]
+        shown["Clinical model"] = [estimate([value, np.nan, np.nan], "{:.3f}".format) for value in data["clinical"]]
+        shown["Gain"] = [estimate(row, "{:+.3f}".format) for row in data[columns[7:]].to_numpy()]
     first = data[data["measure"] == data["measure"].iloc[0]]
     figure, axes, places = model_rows(list(first["cohort"]), 1 + has_gain, bottom=0.7)
     titles = (
