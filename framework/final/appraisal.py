@@ -187,12 +187,12 @@ def observed_over_expected(y: Outcome, predicted: Floats, horizon: float) -> lis
 def net_benefits(y: Outcome, chances: dict[str, Floats], horizon: float) -> pd.DataFrame:
     """True less weighted false positives for each patient, if those above a threshold are treated (Vickers 2008)."""
 
-    def benefit(treated: np.ndarray, threshold: float) -> float:
-        if not treated.any():
-            return 0.0
-        risk = float(aalen_johansen(y[treated]).at(horizon))
-        return float(treated.mean() * (risk - (1 - risk) * threshold / (1 - threshold)))
-
-    rules = chances | {"treat all": np.ones(len(y))}
-    columns = {name: [benefit(chance > cut, cut) for cut in _THRESHOLDS] for name, chance in rules.items()}
-    return pd.DataFrame({"threshold": _THRESHOLDS} | columns)
+    columns = {"threshold": _THRESHOLDS}
+    for name, chance in (chances | {"treat all": np.ones(len(y))}).items():
+        # Thresholds that treat as many patients treat the same ones.
+        counts = (treated := chance > _THRESHOLDS[:, None]).sum(axis=1)
+        distinct = dict(zip(counts, treated, strict=True))
+        risks = {count: aalen_johansen(y[rows]).at(horizon) for count, rows in distinct.items() if count}
+        risk = np.array([risks.get(count, 1.0) for count in counts])
+        columns[name] = counts / len(y) * (risk - (1 - risk) * _THRESHOLDS / (1 - _THRESHOLDS))
+    return pd.DataFrame(columns)

@@ -59,9 +59,7 @@ def read_table(
         if magic == b"PAR1":
             return Table(_read_parquet(file, source))
         if magic in MAGIC:
-            sheets = read_sheets(file, source)
-            sheet = sheets[main_sheet(sheets_naming(sheets, wanted) or sheets, source)]
-            return _of_sheet(sheet, source, wanted, numbers)
+            return _of_sheets(read_sheets(file, source), source, wanted, numbers)
     text = read_text(path)
     limits.check_table(text.count("\n"), 1, source)
     lines = text.split("\n")
@@ -77,6 +75,7 @@ def read_table(
 def read_both(path: str | Path, wanted: Collection[str], *, has_genes: bool) -> tuple[Table, Table | None] | None:
     """The expression and the clinical table, from a file that can hold both. `wanted` marks the clinical one.
 
+    A workbook with one table gives only that, so that it need not be read again.
     has_genes: the user has said which columns are genes, as for one table with everything.
     """
     source = str(path)
@@ -84,19 +83,20 @@ def read_both(path: str | Path, wanted: Collection[str], *, has_genes: bool) -> 
         found = read_r(path, wanted)
         return Table(found.expression, None, found.features), None if found.clinical is None else Table(found.clinical)
     with opened(path) as file:
-        if file.read(4) not in MAGIC or len(sheets := read_sheets(file, source)) < 2:
+        if file.read(4) not in MAGIC:
             return None
-    if wanted and (naming := sheets_naming(sheets, wanted)):
-        clinical = sheets.pop(main_sheet(naming, source))
-    else:
-        clinical = sheets.pop(sorted(sheets, key=lambda name: size_of(sheets[name]))[-2])
-    if has_genes and max(map(size_of, sheets.values())) < size_of(clinical):
-        return None
-    expression = sheets[main_sheet(sheets, source)]
-    return _of_sheet(expression, source, (), True), _of_sheet(clinical, source, wanted, False)
+        sheets = read_sheets(file, source)
+    if len(sheets) > 1:
+        naming, others = sheets_naming(sheets, wanted) if wanted else {}, dict(sheets)
+        name = main_sheet(naming, source) if naming else sorted(sheets, key=lambda name: size_of(sheets[name]))[-2]
+        clinical = others.pop(name)
+        if not has_genes or max(map(size_of, others.values())) >= size_of(clinical):
+            return _of_sheets(others, source, (), True), _of_sheets({name: clinical}, source, wanted, False)
+    return _of_sheets(sheets, source, wanted, not wanted), None
 
 
-def _of_sheet(rows: Sheet, source: str, wanted: Collection[str], numbers: bool) -> Table:
+def _of_sheets(sheets: dict[str, Sheet], source: str, wanted: Collection[str], numbers: bool) -> Table:
+    rows = sheets[main_sheet(sheets_naming(sheets, wanted) or sheets, source)]
     start = next((i for i, row in enumerate(rows) if any(row) and not is_comment(row[0])), 0)
     header = find_header(sample := rows[: start + SAMPLE_ROWS], source, wanted)
     # Numeric cells were spelled here, with a point.
