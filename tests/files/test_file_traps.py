@@ -65,6 +65,15 @@ def test_tcgas_two_times_are_one_and_neither_does_alone(tables, build):
             build(columns=columns, time=names[0])
 
 
+@pytest.mark.parametrize("empty", ["days_to_death", "days_to_last_followup"])
+def test_the_empty_one_of_tcgas_two_times_is_named(empty, tables, build):
+    time, dead = tables[1]["os_months"], tables[1]["status"] == 1
+    columns = {"days_to_death": time.where(dead), "days_to_last_followup": time.where(~dead)} | {empty: "NA"}
+    with pytest.raises(CoxbenchError, match=f"'{empty}' is empty") as refusal:
+        build(columns=columns, time=list(columns))
+    assert "name both" not in str(refusal.value)
+
+
 def test_tcgas_second_header_is_skipped(tables, load):
     header, rest = tables[0].T.to_csv(sep="\t", index_label="Hybridization REF").split("\n", 1)
     text = "\n".join([header, "gene_id" + "\tnormalized_count" * 40, rest])

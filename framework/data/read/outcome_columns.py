@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 from coxbench.data.read.options import Choices, listed
 from coxbench.data.read.status import is_in_words, read_events
 from coxbench.data.read.times import read_entries, read_times
-from coxbench.data.text.cells import find_column, texts
+from coxbench.data.text.cells import find_column, is_missing_number, texts
 from coxbench.errors import CoxbenchError, some
 
 _REVERSED_SHARE = 0.7
+_NAME_BOTH = ", or if each kind has its own column, name both: 'dataset.time=[days_to_death,days_to_last_followup]'"
 
 
 def read_outcome(
@@ -24,7 +25,7 @@ def read_outcome(
     kinds = read_events(status, choices, notes)
     events = np.minimum(kinds, 1)  # of any kind
     times, unit = read_times(columns, events, choices, decimal)
-    _refuse_one_sided_gaps(times, events, some(listed(choices.time)))
+    _refuse_one_sided_gaps(times, events, columns)
     if choices.event_value is None and not is_in_words(status):
         _refuse_reversed_flags(times, events, str(status.name))
     fields = {"time": times, "event": kinds % 2}
@@ -38,14 +39,16 @@ def read_outcome(
     return fields, unit
 
 
-def _refuse_one_sided_gaps(times: NDArray[np.float64], events: NDArray[np.float64], name: str) -> None:
+def _refuse_one_sided_gaps(times: NDArray[np.float64], events: NDArray[np.float64], columns: list[pd.Series]) -> None:
     """Leaving out those who lack a time would then leave out the living, or the dead."""
     dead, living = (np.isnan(times[events == value]) for value in (1, 0))
     if len(dead) and len(living) and dead.sum() + living.sum() >= 5 and abs(dead.mean() - living.mean()) > 0.4:
+        empty = some(repr(column.name) for column in columns if all(map(is_missing_number, texts(column))))
+        advice = f"{empty} is empty. Fill it in, or name another column" if empty else "Fill it in"
         raise CoxbenchError(
-            f"The time ({name}) is missing for {dead.sum():,} of {len(dead):,} events and {living.sum():,} of "
-            f"{len(living):,} censored patients, so the rest would mislead. Fill it in, or if each kind has its own "
-            "column of numbers, name both: 'dataset.time=[days_to_death,days_to_last_followup]'."
+            f"The time ({some(column.name for column in columns)}) is missing for {dead.sum():,} of {len(dead):,} "
+            f"events and {living.sum():,} of {len(living):,} censored patients, so the rest would mislead. "
+            f"{advice}{_NAME_BOTH * (len(columns) == 1)}."
         )
 
 
