@@ -42,6 +42,14 @@ def test_r_files_give_the_cohort_that_csv_files_do(files, options):
     assert found.gene_map == ({f"probe{n}": f"GENE{n}" for n in range(1, 13)} if has_map else None)
 
 
+def test_r_columns_that_share_a_name_are_all_read_as_in_a_csv_file(tmp_path):
+    genes = pd.read_csv(FOLDER / "genes.csv", index_col=0).T
+    pd.concat([genes, genes["probe2"].rename("probe1")], axis=1).to_csv(path := tmp_path / "namesakes.csv")
+    found = from_r("namesakes.rds", "patients.csv")
+    np.testing.assert_allclose(found.X["probe1"], genes.loc[found.X.index, ["probe1", "probe2"]].mean(axis=1))
+    pd.testing.assert_frame_equal(found.X, from_r(path, "patients.csv").X)
+
+
 @pytest.mark.parametrize("name", ["numbered.rds", "unnamed.rds"])
 def test_a_container_pairs_its_own_samples_whatever_their_names(name):
     expected, found = from_r("eset.rda"), from_r(name)

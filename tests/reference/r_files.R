@@ -32,6 +32,7 @@ saveRDS(SummarizedExperiment(list(unname(genes)), rowData = DataFrame(symbol = r
 saveRDS(list(features = features, clinical = DataFrame(patients[1:4]), genes = genes), "bundle.rds")
 saveRDS(`colnames<-`(genes, NULL), "no_colnames.rds")
 saveRDS(cbind(patients[1:4], days = 1:30), "twice.rds")
+saveRDS(data.frame(t(genes), probe1 = genes[2, ], check.names = FALSE), "namesakes.rds")
 patients$treatments <- as.list(1:30)
 saveRDS(SummarizedExperiment(list(logged = genes, other = genes * 2), rowData = features, colData = patients), "se.rds")
 ranges <- GRanges("chr1", IRanges(1:12 * 100, width = 50, names = rownames(genes)), gene_name = features$Gene.Symbol)

@@ -3,8 +3,7 @@
 import logging
 import re
 import warnings
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +17,7 @@ from coxbench.errors import CoxbenchError, some
 
 _BYTES_PER_PACKED_BYTE = 6
 _NULL = "\x01NULL\x01"  # how R stores an empty slot
+_NAMESAKE = re.compile(r"\x01\d+")
 _ID = re.compile(r"(sample|patient)?id|sample|patient")
 _GENE_COLUMNS = ("entrezgeneid", "entrezid", "genesymbol", "symbol", "genename", "gene", "geneassignment")
 
@@ -68,9 +68,7 @@ def _objects(path: str | Path) -> dict[str, Any]:
     import rdata
 
     classes = dict(rdata.conversion.DEFAULT_CLASS_MAP) | {
-        "data.frame": lambda columns, attributes: _data_frame(
-            columns, attributes["row.names"], attributes.get("names", ())
-        ),
+        "data.frame": lambda columns, attributes: _data_frame(columns, attributes["row.names"]),
         "factor": _factor,
         "ordered": _factor,
         "Date": lambda days, _: pd.to_datetime(_floats(days), unit="D"),
@@ -83,7 +81,8 @@ def _objects(path: str | Path) -> dict[str, Any]:
         limits.check_memory(file.seek(0, 2) * _BYTES_PER_PACKED_BYTE, str(path))
         file.seek(0)
         try:
-            content = rdata.conversion.convert(rdata.parser.parse_data(file.read()), classes, default_encoding="utf-8")
+            _number_namesakes((parsed := rdata.parser.parse_data(file.read())).object)
+            content = rdata.conversion.convert(parsed, classes, default_encoding="utf-8")
         except MemoryError:
             raise
         except Exception as error:  # its parser lets through whatever a damaged file leads to
@@ -101,6 +100,18 @@ def _objects(path: str | Path) -> dict[str, Any]:
     if isinstance(content, list):
         return {f"[[{place}]]": one for place, one in enumerate(content, 1)}
     return content if isinstance(content, dict) else {"": content}
+
+
+def _number_namesakes(root: Any) -> None:
+    """rdata makes a list a dictionary, which would keep only the last of the elements that share a name."""
+    for node in (nodes := [root]):  # grows as it is read
+        nodes += filter(None, [node.attributes, *(node.value if node.info.type.name in ("LIST", "VEC") else ())])
+        tag = node.info.type.name == "LIST" and node.tag and (node.tag.referenced_object or node.tag).value.value
+        if tag == b"names" and node.value[0].info.type.name == "STR":
+            first: dict[bytes, int] = {}
+            for place, name in enumerate(node.value[0].value):
+                if name.value and first.setdefault(name.value, place) != place:
+                    name.value += b"\x01%d" % place
 
 
 def _factor(codes: Any, attributes: Mapping[str, Any]) -> pd.Categorical:
@@ -124,7 +135,7 @@ def _as_frame(value: Any) -> pd.DataFrame | None:
     return frame.where(frame.notna())  # R's NA is a kind of NaN at which NumPy warns
 
 
-def _data_frame(columns: Any, row_names: Any, names: Iterable[str] = ()) -> pd.DataFrame:
+def _data_frame(columns: Any, row_names: Any) -> pd.DataFrame:
     """A matrix among the columns, such as a Surv, becomes `name.time` and `name.status`. Lists are left out."""
     flat: dict[str, Any] = {}
     for name, column in columns.items() if isinstance(columns, Mapping) else ():
@@ -139,9 +150,7 @@ def _data_frame(columns: Any, row_names: Any, names: Iterable[str] = ()) -> pd.D
     frame = pd.DataFrame(flat, index=row_names if has_names else None)
     if row_names is not None and not has_names and not np.ma.is_masked(row_names) and len(row_names):
         frame.insert(0, "", np.asarray(row_names), allow_duplicates=True)  # ids or row numbers, as write.csv has them
-    if repeated := [name for name, count in Counter(names).items() if count > 1 and name in flat]:
-        log.warning("Of the R columns that share a name, only the last can be read: %s.", some(repeated))
-    return pd.concat([frame, frame[repeated]], axis=1) if repeated else frame  # so that none is chosen for a role
+    return frame.rename(columns=lambda name: _NAMESAKE.sub("", str(name)))
 
 
 def _labelled(frame: pd.DataFrame) -> pd.DataFrame:
@@ -172,7 +181,7 @@ def _of_container(container: Any, source: str) -> RTables:
         raise CoxbenchError(f"{source} has no plain matrix of expression. Make its first assay one, with as.matrix().")
     if len(assays) > 1:
         log.info("Of the %d assays in %s, %s is used.", len(assays), source, name)
-    named = {name_key(str(name)): texts(column) for name, column in features.items()}
+    named = {name_key(str(name)): texts(column) for name, column in [*features.items()][::-1]}  # the first wins
     symbols = next(
         (key for key in _GENE_COLUMNS if 4 * sum(not is_missing(one) for one in named.get(key, ())) > len(expression)),
         None,
