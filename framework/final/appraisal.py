@@ -28,7 +28,7 @@ from coxbench.data.outcome import (
 from coxbench.data.text.cells import as_text
 from coxbench.data.units import reading_unit, rounded
 from coxbench.errors import Undefined
-from coxbench.final.final_model import Origin
+from coxbench.final.final_model import FinalModel
 from coxbench.metrics import Prediction, aalen_johansen
 from coxbench.models.fitted import Forecast
 
@@ -95,15 +95,11 @@ class Appraisal:
 
 
 def appraise(
-    prediction: Prediction,
-    clinical: Prediction | None,
-    groups: dict[str, np.ndarray],
-    horizon: float,
-    origin: Origin,
-    **rest: Any,
+    model: FinalModel, prediction: Prediction, clinical: Prediction | None, horizon: float, **rest: Any
 ) -> Appraisal:
-    """`groups` are masks, the lowest risk first. `rest` has the `name`, `description` and table of `metrics`."""
-    y, groups = prediction.y, {name: rows for name, rows in groups.items() if rows.any()}
+    """`rest` has the `name`, `description` and table of `metrics`."""
+    y, origin, labels = prediction.y, model.origin, model.risk_groups(prediction.risk)
+    groups = {name: labels == name for name in model.group_names if name in labels}
     chances: dict[str, Floats] = {}
     for name, one in (("model", prediction), ("clinical model", clinical)):
         with suppress(Undefined):

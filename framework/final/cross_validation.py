@@ -43,14 +43,8 @@ class CrossValidated:
         names = [name for name in loadable("metric") if declared(name).states_gain]
         scorer = Scorer(names, y, horizons=[horizon] if horizon < y["time"].max() else None)
         metrics = metric_table(scorer, self.prediction, self.clinical, _RESAMPLES // (1 + len(y) // _LARGE), seed)
-        about = {
-            "name": f"{model.origin.cohort}, cross-validated",
-            "description": description,
-            "metrics": metrics.reset_index(),
-        }
-        return appraise(
-            self.prediction, self.clinical, model.group_masks(self.prediction.risk), horizon, model.origin, **about
-        )
+        about = {"name": f"{model.origin.cohort}, cross-validated", "description": description}
+        return appraise(model, self.prediction, self.clinical, horizon, metrics=metrics.reset_index(), **about)
 
 
 def cross_validated(

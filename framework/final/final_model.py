@@ -113,10 +113,6 @@ class FinalModel:
     def risk_groups(self, risk: Floats) -> NDArray[np.str_]:
         return np.array(self.group_names)[np.searchsorted(self.cuts, risk)]
 
-    def group_masks(self, risk: Floats) -> dict[str, NDArray[np.bool_]]:
-        groups = self.risk_groups(risk)
-        return {name: groups == name for name in self.group_names}
-
     def read(self, expression: pd.DataFrame | None, clinical: pd.DataFrame | None = None, **options: Any) -> Patients:
         """Join and transform new patients' tables as the training cohort's were. Options are those of `files`."""
         return patients_from_frames(

@@ -142,7 +142,7 @@ def validate_model(
     return Validation(
         model=model,
         cohort=cohort.name,
-        appraisal=appraise(prediction, clinical, model.group_masks(prediction.risk), horizon, model.origin, **about),
+        appraisal=appraise(model, prediction, clinical, horizon, **about),
         metrics=measured,
         calibration=calibration(prediction, groups, model.group_names, curves, scorer.horizons),
         curves=curves,
