@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 
 import coxbench
 from coxbench.cli import main
+from coxbench.data.notes import shareable
 from coxbench.report.build import Report
 from coxbench.report.sections import accuracy
 from coxbench.report.style import styled
@@ -55,6 +56,12 @@ def test_failures_are_listed_without_quoting_patients(simulate, tmp_path):
     assert "out of licence" in page
     assert page.count("the reason column of results.csv") == 2
     assert "P0007" not in page + (tmp_path / "figures" / "simulated" / "failures.csv").read_text()
+
+
+@pytest.mark.parametrize(("text", "ids"), [("bad row P7", ["P7"]), ("see P0007_b", ["P0007"]), ("row7", ["7"])])
+def test_a_text_with_an_id_of_any_length_is_withheld(text, ids):
+    assert shareable(text, ids, "withheld") == "withheld"
+    assert shareable("out of licence", ids, "withheld") == "out of licence"
 
 
 @pytest.mark.usefixtures("no_images")
