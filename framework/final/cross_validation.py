@@ -61,9 +61,8 @@ def cross_validated(
         (known, table), strata = cohort.split(train, held_out), strata_of(y[held_out])
         try:
             fitted = clone(estimator).fit(known, y[train]).model_
-            without += (
-                [(held_out, clone(baseline).fit(known, y[train]).model_.forecast(table, strata))] if baseline else []
-            )
+            if baseline:
+                without.append((held_out, clone(baseline).fit(known, y[train]).model_.forecast(table, strata)))
         except CoxbenchError as error:
             message = "There are no out-of-fold scores, since fold %d could not be fitted. %s"
             logging.getLogger("coxbench").warning(message, number, error)

@@ -66,7 +66,7 @@ class FinalModel:
     @property
     def coef(self) -> pd.Series:
         """Log hazard ratios for one unit of each covariate, and of each gene that has a weight."""
-        return coefficients_of(self.risk_model)
+        return coefficients(linear_part(self.risk_model), self.risk_model.encoding, self.risk_model.scaling)
 
     @property
     def features(self) -> list[str]:
@@ -131,10 +131,6 @@ def features_of(model: RiskModel) -> list[str]:
 def linear_part(model: RiskModel) -> Linear:
     assert isinstance(model.predictor, Linear)
     return model.predictor
-
-
-def coefficients_of(model: RiskModel) -> pd.Series:
-    return coefficients(linear_part(model), model.encoding, model.scaling)
 
 
 def gene_score(model: RiskModel, table: pd.DataFrame) -> Floats:

@@ -59,21 +59,16 @@ def predict_patients(
         By id, the `risk` score and the chance of no event by each horizon, such as `survival_5`. With competing
         events, the chance of the event in its place: `incidence_5`.
     """
-    table = (
-        patients.X
-        if isinstance(patients, Patients | Cohort)
-        else _without_codes(model, as_table(patients).rename(columns=str))
-    )
+    is_read = isinstance(patients, Patients | Cohort)
+    table = patients.X if is_read else _without_codes(model, as_table(patients).rename(columns=str))
     times = model.horizons if horizons is None else supported_horizons(model, horizons)
     rescale = check_scale and model.recipe.get("standardised", False)
     table = checked(model, table, impute_absent=impute_absent, check_scale=check_scale, rescale=rescale)
     labels = _own_strata(patients) if strata is None else strata
     columns = {"risk": model.risk_model.risk(table)}
     if (known := with_baseline(model, labels, len(table))).any():
-        chances, kind = (
-            np.full((len(table), len(times)), np.nan),
-            "incidence" if model.risk_model.competing else "survival",
-        )
+        chances = np.full((len(table), len(times)), np.nan)
+        kind = "incidence" if model.risk_model.competing else "survival"
         labels = None if labels is None else np.broadcast_to(np.asarray(labels, dtype=str), len(table))[known]
         chances[known] = getattr(model.risk_model.forecast(table[known], labels), kind)(times)
         columns |= {f"{kind}_{time:.10g}": column for time, column in zip(times, chances.T, strict=True)}

@@ -108,9 +108,8 @@ def model_report(
 
 def _remarks(model: FinalModel, own: Appraisal | None) -> Iterator[str]:
     if model.origin.complexity and not len(model.risk_model.scaling.names) and (model.clinical or not model.covariates):
-        yield "Tuning kept no gene." + " The cross-validated figures are of folds, which may have kept some." * bool(
-            own
-        )
+        folds = " The cross-validated figures are of folds, which may have kept some."
+        yield "Tuning kept no gene." + folds * bool(own)
     if not model.origin.time_unit:
         yield "The unit of time was not stated."
 
@@ -129,12 +128,8 @@ def _preparation(model: FinalModel) -> str:
 
 
 def _result(found: Appraisal) -> str:
-    rows = (
-        row
-        for _, row in found.metrics.dropna(subset="value").iterrows()
-        if declared(metric_of(row["metric"])).counts_pairs
-    )
-    if (row := next(rows, None)) is None:
+    rows = (row for _, row in found.metrics.dropna(subset="value").iterrows())
+    if (row := next((row for row in rows if declared(metric_of(row["metric"])).counts_pairs), None)) is None:
         return f"It was tried in {found.name}."
     against = f", against {100 * row['clinical']:.1f} for the clinical model" if pd.notna(row.get("clinical")) else ""
     share = f"{100 * row['value']:.1f} of 100 pairs of patients"
@@ -176,9 +171,8 @@ def _ratios(model: FinalModel, curves: pd.DataFrame | None) -> Iterator[Exhibit]
     log_ticks(ax)
     key_above(figure, key)
     caption = "The intervals cover 95%, and are those of ordinary Cox fits."
-    caption += " The gene score is cross-validated, and its ratio is for one standard deviation." * (
-        FITS[PREVALIDATED] in shown
-    )
+    if FITS[PREVALIDATED] in shown:
+        caption += " The gene score is cross-validated, and its ratio is for one standard deviation."
     yield Exhibit("hazard-ratios", "Hazard ratios", caption, data, figure, pd.DataFrame({"Term": terms} | shown))
     if curves is not None:
         yield Exhibit("hazard-curves", "Curved effects", "", curves, hazard_curves(curves))

@@ -22,10 +22,8 @@ def headline_rows(found: Appraisal, unit: str | None) -> Iterator[tuple[str, pd.
     for row in sorted(rows, key=lambda row: not declared(metric_of(row["metric"])).counts_pairs):
         name = metric_of(row["metric"]) or row["metric"]
         metric, suffix = declared(name), row["metric"].removeprefix(name)
-        if (metric.states_gain or (metric.refits and metric.higher_is_better is None)) and suffix in (
-            "",
-            f"_{found.horizon:.10g}",
-        ):
+        is_slope = metric.refits and metric.higher_is_better is None
+        if (metric.states_gain or is_slope) and suffix in ("", f"_{found.horizon:.10g}"):
             yield (metric.title or name) + f" at {spoken(found.horizon, unit)}" * bool(suffix), row
 
 
@@ -70,20 +68,10 @@ def risk_groups(model: FinalModel, found: Appraisal) -> Iterator[Exhibit]:
     ax.annotate("At risk", (0, 0), (-22, -44), ha="right", color=MUTED, **beneath)  # type: ignore[arg-type]
     for row, name in enumerate(names):
         own, colour, depth = curves[curves["group"] == name], GROUP_COLOURS[name], -58 - 14 * row
-        ax.step(
-            own["time"] * factor,
-            own["incidence"] if is_incidence else 1 - own["incidence"],
-            where="post",
-            color=colour,
-            label=f"{name} risk",
-        )
-        cells = [
-            (0, -22, name),
-            *(
-                (time * factor, 0, f"{count:,}")
-                for time, count in own.set_index("time")["at_risk"].reindex(ticks, fill_value=0).items()
-            ),
-        ]
+        heights = own["incidence"] if is_incidence else 1 - own["incidence"]
+        ax.step(own["time"] * factor, heights, where="post", color=colour, label=f"{name} risk")
+        at_risk = own.set_index("time")["at_risk"].reindex(ticks, fill_value=0)
+        cells = [(0, -22, name), *((time * factor, 0, f"{count:,}") for time, count in at_risk.items())]
         for time, shift, text in cells:
             ax.annotate(text, (time, 0), (shift, depth), ha="right" if shift else "center", color=colour, **beneath)  # type: ignore[arg-type]
     ax.set(
@@ -97,11 +85,9 @@ def risk_groups(model: FinalModel, found: Appraisal) -> Iterator[Exhibit]:
     shown = found.groups[["group", "patients", "events"]].set_axis(["Risk group", "Patients", "Events"], axis=1)
     ratios = found.groups[["hazard_ratio", "lower", "upper"]].to_numpy(float)
     shown["Hazard ratio"] = ["1", *(estimate(row) for row in ratios[1:])]
-    test = (
-        f" Log-rank χ² = {found.log_rank[0]:.1f} on {found.log_rank[1]} df, {words.p_is(found.log_rank[2])}."
-        if found.log_rank
-        else ""
-    )
+    test = ""
+    if found.log_rank:
+        test = f" Log-rank χ² = {found.log_rank[0]:.1f} on {found.log_rank[1]} df, {words.p_is(found.log_rank[2])}."
     cuts = " The groups are cut at the thirds of the training patients' risk scores."
     estimator = "Aalen-Johansen" if is_incidence else "Kaplan-Meier"
     caption = f"{estimator} curves.{cuts * (len(names) > 1)}{test}"

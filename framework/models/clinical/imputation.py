@@ -30,11 +30,8 @@ class Imputation:
         filled = np.where(is_known, values, mean[:, None])
         variance = np.square(filled - mean[:, None]).sum(axis=1) / np.maximum(is_known.sum(axis=1), 1)
         prior = np.diag(np.where(variance > 1e-24 * mean**2, variance, 1.0))
-        covariance, limits, patterns = (
-            prior,
-            np.array([filled.min(axis=1), filled.max(axis=1)]),
-            list(_patterns(values)),
-        )
+        limits = np.array([filled.min(axis=1), filled.max(axis=1)])
+        covariance, patterns = prior, list(_patterns(values))
         for _ in range(_ROUNDS if patterns else 1):
             unexplained = np.zeros_like(prior)
             for gaps, rows in patterns:
