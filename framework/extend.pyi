@@ -9,7 +9,7 @@ from .cox.genes import Genes
 from .cox.likelihood import log_likelihood
 from .cox.newton import fit_cox
 from .cox.risk_sets import TIES, RiskSets
-from .cox.solvers.components import Components, NestedPCA, pls_components
+from .cox.solvers.components import Components, RankedGenes
 from .cox.solvers.lasso_path import LassoPath, largest_penalty
 from .cox.solvers.ridge_path import RidgePath
 from .cox.solvers.supervised import (
@@ -45,15 +45,13 @@ from .models.method import Method
 from .models.parameters import parameters
 from .models.training import Training
 from .models.traits import Traits
+from .models.tuning.component_path import ComponentPath, count_axis, ranked_genes, share_axis
 from .models.tuning.grid import Axis, Criterion, CrossValidatedLikelihood, ModelPath, judge
 from .models.tuning.path_method import (
     Amount,
-    ComponentPath,
     Count,
     Kind,
     PathMethod,
-    count_axis,
-    share_axis,
     solver_tolerance,
 )
 
@@ -91,8 +89,8 @@ __all__ = [
     "Method",
     "ModelPath",
     "Names",
-    "NestedPCA",
     "PathMethod",
+    "RankedGenes",
     "Recipe",
     "Register",
     "RidgePath",
@@ -127,8 +125,8 @@ __all__ = [
     "match_weights",
     "moderated_scores",
     "parameters",
-    "pls_components",
     "published_cohort",
+    "ranked_genes",
     "read_survset",
     "read_table",
     "read_tables",

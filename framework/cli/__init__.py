@@ -47,7 +47,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"coxbench {version('coxbench')}")
         return 0
     show_messages()
-    atexit.register(gc.freeze)  # searching the libraries for garbage on the way out is a quarter of a short command
+    # Searching the libraries for garbage, as they load and on the way out, is a third of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         if name not in COMMANDS:
             raise CoxbenchError(f"There is no command {name!r}. {suggest(name, COMMANDS)}")

@@ -6,6 +6,7 @@ is contiguous in memory.
 
 import hashlib
 import logging
+import math
 import multiprocessing
 from collections.abc import Callable
 from functools import cache
@@ -19,6 +20,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_LOG2_E, _LN_2 = 1 / math.log(2), math.log(2)
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))  # exact to rounding within ±½·ln 2
 
 
 @cache
@@ -78,24 +82,17 @@ def add_scaled(target: Floats, factor: float, source: Floats, size: int) -> None
 
 
 @kernel
-def combine_into(total: Floats, coef: Floats, rows: Floats, count: int, size: int) -> None:
-    """`coef @ rows`, of the first `count` rows and `size` columns. Four rows at a time spare most of the stores."""
-    for i in range(size):
-        total[i] = 0.0
+def combine(coef: Floats, rows: Floats) -> Floats:
+    """`coef @ rows`, of as many rows as there are coefficients. Four rows at a time spare most of the stores."""
+    count, total = len(coef), np.zeros(rows.shape[1])
     for j in range(0, count - 3, 4):
         a, b, c, d = coef[j], coef[j + 1], coef[j + 2], coef[j + 3]
-        for i in range(size):
+        for i in range(len(total)):
             total[i] += a * rows[j, i] + b * rows[j + 1, i] + c * rows[j + 2, i] + d * rows[j + 3, i]
     for j in range(count - count % 4, count):
         a = coef[j]
-        for i in range(size):
+        for i in range(len(total)):
             total[i] += a * rows[j, i]
-
-
-@kernel
-def combine(coef: Floats, variables: Floats) -> Floats:
-    total = np.empty(variables.shape[1])
-    combine_into(total, coef, variables, len(coef), len(total))
     return total
 
 
@@ -109,6 +106,18 @@ def dots_into(out: Floats, rows: Floats, vector: Floats, count: int, size: int) 
             x = vector[i]
             a, b, c, d = a + rows[first, i] * x, b + rows[j, i] * x, c + rows[k, i] * x, d + rows[m, i] * x
         out[first], out[j], out[k], out[m] = a, b, c, d
+
+
+@kernel
+def exponentiate(values: Floats) -> None:
+    """In place, for values up to 700. numba's exp takes one number at a time; Taylor's series takes eight."""
+    for i in range(len(values)):
+        doublings = np.rint(max(values[i], -700.0) * _LOG2_E)
+        rest, series = values[i] - doublings * _LN_2, 0.0
+        for coefficient in _TAYLOR:
+            series = series * rest + coefficient
+        scale = np.int64((np.int64(doublings) + 1023) << 52).view(np.float64)
+        values[i] = 0.0 if values[i] < -700.0 else series * scale
 
 
 @kernel

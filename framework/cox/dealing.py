@@ -24,22 +24,22 @@ def deal(
     """
     clocks = random.standard_exponential((count, 2, len(sets.order)))
     clocks *= np.exp(-np.array([censoring_eta, eta])[:, sets.order])
-    if len(sets.until):
-        return _merge_entering(sets, clocks)
+    if sets.until is not None:
+        return _merge_entering(sets, sets.until, clocks)
     ends = np.append(np.flatnonzero(sets.opens)[1:], len(sets.order)) - 1
     return _merge(sets, np.argsort(clocks), np.cumsum(sets.opens) - 1, ends)
 
 
 @kernel
-def _merge_entering(sets: RiskSets, clocks: Floats) -> NDArray[np.uint32]:
+def _merge_entering(sets: RiskSets, until: Indices, clocks: Floats) -> NDArray[np.uint32]:
     """Patients keep their entry times, and their clocks start then, so the queues are heaps."""
     count, _, size = clocks.shape
-    orders, entering = np.empty((count, size), np.uint32), np.argsort(-sets.until)
+    orders, entering = np.empty((count, size), np.uint32), np.argsort(-until)
     for draw in range(count):
         heaps, now = [[(np.inf, 0)], [(np.inf, 0)]], np.zeros(2)
         is_dealt, entered = np.zeros(size, np.bool_), 0
         for slot in range(size - 1, -1, -1):
-            while entered < size and sets.until[entering[entered]] > slot:
+            while entered < size and until[entering[entered]] > slot:
                 for kind in range(2):
                     heappush(heaps[kind], (now[kind] + clocks[draw, kind, entering[entered]], entering[entered]))
                 entered += 1
@@ -71,23 +71,14 @@ def _merge(sets: RiskSets, queues: Indices, stratum: Indices, ends: Indices) -> 
     return orders
 
 
-@kernel
 def refitted_residuals(
     sets: RiskSets, orders: NDArray[np.uint32], variables: Floats, precision: Floats, start: CoxFit
 ) -> tuple[Floats, Floats]:
     """For each order, the martingale residuals d − μ of the model fitted again, and the expected events μ."""
-    residuals, expected = np.empty(orders.shape), np.empty(orders.shape)
-    by_patient = np.zeros(orders.shape[1], np.int64)
-    until = np.empty(len(sets.until), np.int64)
-    for slot in range(len(until)):
-        by_patient[sets.order[slot]] = sets.until[slot]
-    for draw in range(len(orders)):
-        for slot in range(len(until)):
-            until[slot] = by_patient[orders[draw, slot]]
-        dealt = RiskSets(orders[draw], sets.time, sets.event, sets.offset, sets.opens, sets.closes, sets.efron, until)
-        fit = newton(dealt, variables, precision, start.coef, expand(dealt, start.eta), _ROUGHLY)
-        residual = expand(dealt, fit.eta).residual
-        for slot, patient in enumerate(orders[draw]):
-            residuals[draw, patient] = residual[patient]
-            expected[draw, patient] = sets.event[slot] - residual[patient]
-    return residuals, expected
+    residuals, events = np.empty(orders.shape), np.empty(orders.shape)
+    by_patient = None if sets.until is None else sets.until[np.argsort(sets.order)]
+    for residual, order in zip(residuals, orders, strict=True):
+        dealt = RiskSets(order, *sets[1:-1], None if by_patient is None else by_patient[order])
+        residual[:] = expand(dealt, newton(dealt, variables, precision, start.coef, _ROUGHLY).eta).residual
+    np.put_along_axis(events, orders, sets.event, axis=1)
+    return residuals, events - residuals

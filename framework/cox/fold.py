@@ -9,7 +9,7 @@ import numpy as np
 from coxbench.cox.algebra import Floats, Indices
 from coxbench.cox.genes import Genes
 from coxbench.cox.likelihood import expand, white_products, whiten
-from coxbench.cox.newton import exact_fit, fit_cox
+from coxbench.cox.newton import EXACT, fit_cox, newton
 from coxbench.cox.risk_sets import RiskSets
 from coxbench.cox.screen import Screen
 
@@ -24,6 +24,7 @@ class FoldFit(NamedTuple):
     beta: Callable[[], Floats]  # gene weights; only the chosen candidate's are ever computed
     separation: bool
     coef: Floats | None = None  # of `fit_with`, where a larger model may start from them
+    loglik: float | None = None  # of the fold's own rows, if the solver knows it
 
 
 class ClinicalFit:
@@ -96,12 +97,17 @@ class Fold:
         known = clinical.fit.coef if fewer is None or fewer.coef is None else fewer.coef
         precision, start = np.zeros(len(variables)), np.zeros(len(variables))
         precision[:size], start[: len(known)] = clinical.precision, known
-        fit = exact_fit(self.sets, variables, precision, start)
+        fit = newton(self.sets, variables, precision, start, EXACT)
         coef = None if fit.diverged else fit.coef
         separation = clinical.separation or fit.diverged
         if fit.diverged:
             variances = np.append(np.ones(size), features[:, self.rows].var(axis=1))
             fit = fit_cox(self.sets, variables, SEPARATION_PRIOR * variances)
         return FoldFit(
-            fit.eta, clinical.basis @ fit.coef[:size], lambda: gene_weights(fit.coef[size:]), separation, coef
+            fit.eta,
+            clinical.basis @ fit.coef[:size],
+            lambda: gene_weights(fit.coef[size:]),
+            separation,
+            coef,
+            fit.loglik,
         )

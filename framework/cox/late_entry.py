@@ -2,20 +2,23 @@
 
 The Hessian is then a difference of squares: −vᵀl″v = Σ μᵢ vᵢ² − Σ (the mean of v at each event)².
 Arrays are in walking order, and what belongs to an event stands at that patient's position.
+Each kernel takes `sets.until` as an argument, since numba compiles nothing that follows a test of one for None.
 """
 
 import numpy as np
 
 from coxbench.cox.algebra import Floats, kernel
-from coxbench.cox.risk_sets import RiskSets
+from coxbench.cox.risk_sets import RiskSets, Until
 
 _CANCELLED = 1e-6  # once a sum has fallen to this share of its peak, it is added up anew
 _LEAST_LOG_WEIGHT = -300.0
 
 
 @kernel
-def weigh(sets: RiskSets, eta: Floats, weight: Floats, inverse: Floats, afresh: Floats) -> float:
+def weigh(sets: RiskSets, until: Until, eta: Floats, weight: Floats, inverse: Floats, afresh: Floats) -> float:
     """Returns l. Writes each weight, one over each event's total, and where the sums must be taken `afresh`."""
+    if until is None:
+        return np.nan
     size, peak, loglik, product = len(sets.order), -np.inf, 0.0, 1.0
     for i in range(size):
         weight[i] = eta[sets.order[i]] + sets.offset[i]
@@ -29,11 +32,11 @@ def weigh(sets: RiskSets, eta: Floats, weight: Floats, inverse: Floats, afresh: 
         elif total < _CANCELLED * largest:
             total, afresh[i] = 0.0, 1.0
             for j in range(start, i):
-                total += weight[j] if sets.until[j] > i else 0.0
+                total += weight[j] if until[j] > i else 0.0
             largest = total
         total += weight[i]
         largest = max(largest, total)
-        leaving[sets.until[i]] += weight[i]
+        leaving[until[i]] += weight[i]
         tied, of_tied = sets.closes[i], 0.0
         for k in range(i - tied + 1, i + 1 if sets.efron else 0):
             of_tied += weight[k]
@@ -46,31 +49,37 @@ def weigh(sets: RiskSets, eta: Floats, weight: Floats, inverse: Floats, afresh: 
 
 
 @kernel
-def exposure(sets: RiskSets, amounts: Floats) -> Floats:
+def exposure(sets: RiskSets, until: Until, amounts: Floats) -> Floats:
     """For each patient, the sum of the `amounts` of the events that it was at risk for."""
+    if until is None:
+        return amounts
     size = len(amounts)
     tails, own = np.zeros(size + 1), np.empty(size)
     for i in range(size - 1, -1, -1):
         tails[i] = tails[i + 1] + amounts[i]
     for i in range(size):
-        own[i], tied = tails[i] - tails[sets.until[i]], sets.closes[i]
+        own[i], tied = tails[i] - tails[until[i]], sets.closes[i]
         if tied > 1:
             shared = 0.0
             for r in range(tied):
                 shared += amounts[i - r] * (1.0 - r / tied * sets.efron)
             for k in range(i - tied + 1, i + 1):
-                own[k] = shared + tails[i + 1] - tails[sets.until[k]]
+                own[k] = shared + tails[i + 1] - tails[until[k]]
     return own
 
 
 @kernel
-def centre(sets: RiskSets, weight: Floats, inverse: Floats, afresh: Floats, root: Floats, variables: Floats) -> Floats:
+def centre(
+    sets: RiskSets, until: Until, weight: Floats, inverse: Floats, afresh: Floats, root: Floats, variables: Floats
+) -> Floats:
     """For each variable, `root` times it, and after that its mean at each event in turn.
 
     It is taken from its stratum's first value, so that a constant gives exact zeros.
     """
-    size, order, opens, until, closes = len(sets.order), sets.order, sets.opens, sets.until, sets.closes
-    # Plain loops, since every solver compiles this function too. Between two bounds, a sum only runs on.
+    if until is None:
+        return variables
+    size, order, opens, closes = len(sets.order), sets.order, sets.opens, sets.closes
+    # Between two bounds, a sum only runs on.
     lists, event_count, tie_count, bound_count = np.empty((3, size + 1), np.int64), 0, 0, 0
     for i in range(size):
         lists[0, event_count] = lists[1, tie_count] = lists[2, bound_count] = i

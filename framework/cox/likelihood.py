@@ -13,9 +13,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from coxbench.cox import cores
-from coxbench.cox.algebra import Floats, dot, kernel
+from coxbench.cox.algebra import Floats, dot, exponentiate, kernel
 from coxbench.cox.late_entry import centre, exposure, weigh
 from coxbench.cox.risk_sets import RiskSets
+
+_LARGEST_LOG_WEIGHT = 30.0
 
 
 class Expansion(NamedTuple):
@@ -31,54 +33,61 @@ class Expansion(NamedTuple):
 
 @kernel
 def expand(sets: RiskSets, eta: Floats) -> Expansion:
-    """Evaluate at η. Weights are taken relative to the largest so far, so no η overflows."""
+    """Evaluate at η. Weights are taken relative to a recent large one, so no η overflows.
+
+    The slow operations have loops of their own, which the compiler can vectorise.
+    """
     order, event, opens, closes, efron = sets.order, sets.event, sets.opens, sets.closes, sets.efron
     size = len(order)
-    work = np.zeros((5, size))
-    share, keep, draws, link, root = work[0], work[1], work[2], work[3], work[4]
-    if len(sets.until):
-        loglik, residual = weigh(sets, eta, share, keep, link), np.zeros(len(eta))
-        for i, exposed in enumerate(exposure(sets, keep)):
-            expected = share[i] * max(exposed, 0.0)
+    work, residual = np.zeros((6, size)), np.zeros(len(eta))
+    share, keep, draws, link, root, totals = work[0], work[1], work[2], work[3], work[4], work[5]
+    if sets.until is not None:
+        loglik, exposures = weigh(sets, sets.until, eta, share, keep, link), exposure(sets, sets.until, keep)
+        for i in range(size):
+            expected = share[i] * max(exposures[i], 0.0)
             residual[order[i]], root[i] = event[i] - expected, np.sqrt(expected)
         return Expansion(loglik, residual, share, keep, root, link)
     loglik, product, total, peak = 0.0, 1.0, 0.0, 0.0
     for i in range(size):
         value = eta[order[i]] + sets.offset[i]
-        if opens[i]:
-            total, peak = 0.0, value
-        weight = np.exp(-abs(value - peak))
-        if value > peak:
-            total, peak, weight = total * weight, value, 1.0
-        inverse = 1.0 / (total + weight)
-        share[i], keep[i] = weight * inverse, total * inverse
-        total += weight
+        if opens[i] or value > peak + _LARGEST_LOG_WEIGHT:
+            keep[i], peak = -np.inf if opens[i] else peak - value, value
+        share[i] = value - peak
         loglik += event[i] * value - closes[i] * peak
-        draws[i] = tied = closes[i]
-        # Efron's r-th risk set is a mixture of the one without the tied events and the one with them.
-        survivors = 1.0
-        if efron:
+    exponentiate(share)
+    for i in range(size):
+        if keep[i] < 0.0:
+            total *= np.exp(keep[i])
+        keep[i] = total
+        totals[i] = total = total + share[i]
+    for i in range(size):
+        inverse = 1.0 / totals[i]
+        share[i], keep[i] = share[i] * inverse, keep[i] * inverse
+
+    exposed = 0.0
+    for i in range(size - 1, -1, -1):
+        tied, survivors = closes[i], 1.0
+        product *= totals[i] if tied else 1.0
+        if tied > 1 or product > 1e200:  # one logarithm serves many events
+            loglik, product = loglik - np.log(product) - max(tied - 1, 0) * np.log(totals[i]), 1.0
+        if efron and tied > 1:  # the r-th risk set is a mixture of those without the tied events and with them
             for k in range(i - tied + 1, i + 1):
                 survivors *= keep[k]
-        for r in range(tied):
-            remaining = 1.0
-            if efron and r > 0:
-                remaining -= r / tied * (1.0 - survivors)
+            for r in range(1, tied):
+                remaining = 1.0 - r / tied * (1.0 - survivors)
                 mixture = r / tied * survivors / remaining
                 draws[i] -= mixture
                 draws[max(i - tied, 0)] += mixture
                 link[i] += mixture * (1.0 - mixture)
-            product *= total * remaining
-            if not 1e-200 < product < 1e200:  # one logarithm serves many events
-                loglik, product = loglik - np.log(product), 1.0
-
-    residual, exposed = np.zeros(len(eta)), 0.0
-    for i in range(size - 1, -1, -1):
-        exposed += draws[i]
+                product *= remaining
+                if product < 1e-200:
+                    loglik, product = loglik - np.log(product), 1.0
+        exposed += draws[i] + tied
         expected = share[i] * exposed
-        residual[order[i]] = event[i] - expected
-        root[i] = np.sqrt(expected * keep[i])
+        residual[order[i]], root[i] = event[i] - expected, expected * keep[i]
         exposed *= keep[i]
+    for i in range(size):
+        root[i] = np.sqrt(root[i])
 
     for i in range(size if efron else 0):
         if link[i] > 0.0:
@@ -92,13 +101,13 @@ def expand(sets: RiskSets, eta: Floats) -> Expansion:
 
 
 def log_likelihood(sets: RiskSets, eta: ArrayLike) -> float:
-    return expand(sets, np.require(eta, float, ["C", "W"])).loglik
+    return likelihood_at(sets, np.require(eta, float, ["C", "W"]))
 
 
 @kernel
-def likelihood_beyond(whole: RiskSets, part: RiskSets, eta: Floats) -> float:
-    """What the patients outside `part` add to l."""
-    return expand(whole, eta).loglik - expand(part, eta).loglik
+def likelihood_at(sets: RiskSets, eta: Floats) -> float:
+    """Handing a whole expansion to Python takes longer than computing it."""
+    return expand(sets, eta).loglik
 
 
 @kernel
@@ -124,22 +133,28 @@ def white_dot(patients: int, left: Floats, right: Floats) -> float:
 def white_products(sets: RiskSets, left: Floats, right: Floats) -> Floats:
     size = len(sets.order)
     products = cores.product(left[:, :size], right[:, :size].T)
-    return products - cores.product(left[:, size:], right[:, size:].T) if len(sets.until) else products
+    return products - cores.product(left[:, size:], right[:, size:].T) if sets.until is not None else products
 
 
 @kernel
 def whiten(sets: RiskSets, at: Expansion, variables: Floats) -> Floats:
     """L applied to each row, in walking order. The `white_products` of the result are the variables' information."""
     order, share, keep, root = sets.order, at.share, at.keep, at.root
-    if len(sets.until):
-        return centre(sets, share, keep, at.link, root, variables)
+    if sets.until is not None:
+        return centre(sets, sets.until, share, keep, at.link, root, variables)
     out = np.empty((len(variables), len(order)))
-    for j in range(len(variables)):
-        mean = 0.0
+    for j in range(0, len(variables), 2):  # two means at once, since each step waits for the last
+        k, mean, other = min(j + 1, len(variables) - 1), 0.0, 0.0
         for i in range(len(order)):
-            value = variables[j, order[i]]
-            out[j, i] = root[i] * (value - mean)
-            mean = keep[i] * mean + share[i] * value  # in this form a step waits for one multiply-add only
+            first, second, weight, kept, joining = (
+                variables[j, order[i]],
+                variables[k, order[i]],
+                root[i],
+                keep[i],
+                share[i],
+            )
+            out[j, i], out[k, i] = weight * (first - mean), weight * (second - other)
+            mean, other = kept * mean + joining * first, kept * other + joining * second
     for j in range(len(variables) if sets.efron else 0):
         _couple_ties(sets.closes, at.link, out[j])
     return out
@@ -150,12 +165,12 @@ def hessian_product(sets: RiskSets, at: Expansion, variable: Floats) -> Floats:
     """−l″ times a vector."""
     order, share, root = sets.order, at.share, at.root
     white, out, carried = whiten(sets, at, variable[None, :])[0], np.zeros(len(variable)), 0.0
-    if len(sets.until):
+    if sets.until is not None:
         amounts, place = np.zeros(len(order)), len(order)
         for i in range(len(order)):
             if sets.event[i]:
                 amounts[i], place = at.keep[i] * white[place], place + 1
-        for i, exposed in enumerate(exposure(sets, amounts)):
+        for i, exposed in enumerate(exposure(sets, sets.until, amounts)):
             out[order[i]] = root[i] * white[i] - share[i] * exposed
         return out
     if sets.efron:

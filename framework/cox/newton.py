@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from coxbench.cox.algebra import Floats, add_scaled, combine, dot, extend_factor, kernel, solve_factored
-from coxbench.cox.likelihood import Expansion, expand, white_dot, whiten
+from coxbench.cox.algebra import Floats, add_scaled, combine, dot, dots_into, extend_factor, kernel, solve_factored
+from coxbench.cox.likelihood import expand, whiten
 from coxbench.cox.risk_sets import RiskSets
 
 # Of the Newton decrement. The last step is still taken, which leaves about this error in the coefficients.
@@ -23,26 +23,28 @@ class CoxFit(NamedTuple):
 
 
 @kernel
-def newton(
-    sets: RiskSets, variables: Floats, precision: Floats, start: Floats, at: Expansion, tolerance: float
-) -> CoxFit:
-    """Maximise l − ½ Σ precision·coef² from `start`, where l's expansion is `at`.
+def newton(sets: RiskSets, variables: Floats, precision: Floats, start: Floats, tolerance: float) -> CoxFit:
+    """Maximise l − ½ Σ precision·coef² from `start`.
 
     A variable that is constant, or collinear with earlier ones, keeps its starting coefficient.
     """
     count, patients = variables.shape
     coef, eta = start.copy(), combine(start, variables)
     information, factor, gradient = np.empty((count, count)), np.empty((count, count)), np.empty(count)
+    at, rounding = expand(sets, eta), np.empty(count)
+    for j in range(count):
+        rounding[j] = 1e-22 * dot(variables[j], variables[j], patients)
     objective, diverged = at.loglik - _penalty(precision, coef), True
     for _ in range(100):
         white = whiten(sets, at, variables)
+        dots_into(gradient, variables, at.residual, count, patients)
         for j in range(count):
-            gradient[j] = dot(variables[j], at.residual, patients) - precision[j] * coef[j]
+            gradient[j] -= precision[j] * coef[j]
+            _white_dots(factor[j], white, j, len(sets.order))
+            factor[j, j] += precision[j]
             for k in range(j + 1):
-                entry = white_dot(len(sets.order), white[j], white[k]) + (precision[j] if j == k else 0.0)
-                information[j, k] = information[k, j] = factor[j, k] = entry
-            rounding = 1e-22 * dot(variables[j], variables[j], patients)
-            extend_factor(factor, j, 1e-13 * information[j, j] + rounding)
+                information[j, k] = information[k, j] = factor[j, k]
+            extend_factor(factor, j, 1e-13 * information[j, j] + rounding[j])
         step = solve_factored(factor, gradient, count)
         move, decrement = combine(step, variables), dot(step, gradient, count)
         # A longer step could leap so far along a direction of separation that it looked flat.
@@ -67,6 +69,14 @@ def newton(
 
 
 @kernel
+def _white_dots(out: Floats, white: Floats, row: int, patients: int) -> None:
+    dots_into(out, white, white[row], row + 1, patients)
+    for k in range(row + 1):
+        for i in range(patients, white.shape[1]):
+            out[k] -= white[k, i] * white[row, i]
+
+
+@kernel
 def _penalty(precision: Floats, coef: Floats) -> float:
     total = 0.0
     for j in range(len(coef)):
@@ -86,9 +96,4 @@ def fit_cox(sets: RiskSets, variables: ArrayLike, prior: float | Floats = 0.0, s
     """Fit variables × patients. `prior` is the precision of a normal prior, for all or for each."""
     variables = np.require(np.atleast_2d(variables), float, ["C", "W"])
     zeros = np.zeros(len(variables))
-    return exact_fit(sets, variables, zeros + prior, zeros if start is None else start)
-
-
-@kernel
-def exact_fit(sets: RiskSets, variables: Floats, precision: Floats, start: Floats) -> CoxFit:
-    return newton(sets, variables, precision, start, expand(sets, combine(start, variables)), EXACT)
+    return newton(sets, variables, zeros + prior, zeros if start is None else start, EXACT)

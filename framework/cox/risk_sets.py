@@ -11,6 +11,8 @@ from coxbench.cox.algebra import Floats, Indices
 
 TIES = ("breslow", "efron")
 
+Until = NDArray[np.int64] | None
+
 
 class RiskSets(NamedTuple):
     """Patients in walking order: by stratum, latest time first, the censored before the events."""
@@ -22,7 +24,7 @@ class RiskSets(NamedTuple):
     opens: NDArray[np.bool_]  # the first of a stratum
     closes: NDArray[np.int64]  # on the last event of a time, the number of events then
     efron: bool
-    until: NDArray[np.int64]  # under late entry, the first position whose time one had not yet entered by; else empty
+    until: Until  # under late entry, the first position whose time one had not yet entered by
 
 
 def risk_sets(
@@ -51,7 +53,7 @@ def risk_sets(
     closes[last] = so_far
     efron = ties == "efron" and bool((closes > 1).any())
     offsets = np.zeros(len(order)) if offset is None else np.asarray(offset, dtype=float)[order]
-    until = np.zeros(0, np.int64)
+    until = None
     if entry is not None and (entered := np.asarray(entry, dtype=float)[order]).any():
         spans = pairwise([*np.flatnonzero(opens), len(order)])
         until = np.concatenate(
@@ -60,19 +62,19 @@ def risk_sets(
     return RiskSets(order.astype(np.uint32), time, event.astype(float), offsets, opens, closes, efron, until)
 
 
-def with_until(sets: RiskSets) -> RiskSets:
-    """In the form of late entry. Without that, a patient stays to the end of the stratum."""
-    if len(sets.until):
-        return sets
+def until_of(sets: RiskSets) -> NDArray[np.int64]:
+    """Without late entry, a patient stays to the end of the stratum."""
+    if sets.until is not None:
+        return sets.until
     stops = np.append(np.flatnonzero(sets.opens)[1:], len(sets.order))
-    return sets._replace(until=stops[np.cumsum(sets.opens) - 1])
+    return stops[np.cumsum(sets.opens) - 1]
 
 
 def by_stratum(sets: RiskSets) -> Iterator[RiskSets]:
     """In the sorted order of the strata's labels."""
     for start, stop in pairwise([*np.flatnonzero(sets.opens), len(sets.order)]):
         own = RiskSets._make(part[start:stop] if isinstance(part, np.ndarray) else part for part in sets)
-        yield own._replace(until=own.until - start)
+        yield own if own.until is None else own._replace(until=own.until - start)
 
 
 class Events:
@@ -93,7 +95,7 @@ class Events:
         """For each event, the sum over its risk set of `values`, whose last axis is in walking order."""
         totals = _running(values)
         joined = (1 - self._removed) * totals[..., self._stop] + self._removed * totals[..., self._stop - self._tied]
-        if not len(self._until):
+        if self._until is None:
             return joined
         leavers = np.argsort(self._until)
         return joined - _running(values[..., leavers])[..., self._until[leavers].searchsorted(self._stop)]
@@ -103,7 +105,7 @@ class Events:
         stops = np.concatenate([self._stop, self._stop - self._tied])
         shares = np.concatenate([(1 - self._removed) * amounts, self._removed * amounts])
         exposure = np.bincount(stops, shares, self._size + 1)[::-1].cumsum()[::-1][1:]
-        if not len(self._until):
+        if self._until is None:
             return exposure
         before_entry = np.bincount(self._stop, amounts, self._size + 2)[::-1].cumsum()[::-1][1:]
         return exposure - before_entry[self._until]
@@ -131,5 +133,5 @@ def life_table(sets: RiskSets) -> LifeTable:
     last = np.flatnonzero(np.diff(sets.time, append=-np.inf))
     leaving = np.diff(last, prepend=-1)
     last, leaving = last[::-1], leaving[::-1]
-    at_risk = last + 1 - np.sort(sets.until).searchsorted(last, side="right")
+    at_risk = last + 1 - (0 if sets.until is None else np.sort(sets.until).searchsorted(last, side="right"))
     return LifeTable(sets.time[last], at_risk, sets.closes[last], leaving - sets.closes[last])

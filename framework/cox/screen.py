@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from coxbench.cox.algebra import Floats, Indices, add_scaled, dot, extend_factor, kernel
 from coxbench.cox.late_entry import exposure, weigh
 from coxbench.cox.likelihood import Expansion, hessian_product
 from coxbench.cox.newton import CoxFit
-from coxbench.cox.risk_sets import RiskSets, with_until
+from coxbench.cox.risk_sets import RiskSets, until_of
 
 _TILE = 32  # genes that take the walk side by side, in the processor's vector registers
 
@@ -21,9 +22,9 @@ class Screen(NamedTuple):
 
     @classmethod
     def of(cls, sets: RiskSets, fit: CoxFit, at: Expansion, z: Floats, genes: Floats) -> "Screen":
-        terms, late = _linear_terms(sets, at, z, fit.information), with_until(sets)
+        terms, until = _linear_terms(sets, at, z, fit.information), until_of(sets)
         return cls(
-            *_screen(late, np.argsort(late.until), np.argsort(sets.order).astype(np.uint32), fit.eta, terms, genes)
+            *_screen(sets, until, np.argsort(until), np.argsort(sets.order).astype(np.uint32), fit.eta, terms, genes)
         )
 
     @property
@@ -48,13 +49,19 @@ def _linear_terms(sets: RiskSets, at: Expansion, z: Floats, z_information: Float
 
 @kernel
 def _screen(
-    sets: RiskSets, leavers: Indices, by_patient: Indices, eta: Floats, terms: Floats, genes: Floats
+    sets: RiskSets,
+    until: NDArray[np.int64],
+    leavers: Indices,
+    by_patient: Indices,
+    eta: Floats,
+    terms: Floats,
+    genes: Floats,
 ) -> tuple[Floats, Floats]:
     """I_gg is the difference of squares of late_entry.py, which holds for any outcome."""
-    order, until, closes, size = sets.order, sets.until, sets.closes, len(sets.order)
+    order, closes, size = sets.order, sets.closes, len(sets.order)
     weight, inverse, afresh = np.zeros(size), np.zeros(size), np.zeros(size)
-    weigh(sets, eta, weight, inverse, afresh)
-    exposed = exposure(sets, inverse)
+    weigh(sets, until, eta, weight, inverse, afresh)
+    exposed = exposure(sets, until, inverse)
     score, information, tile = np.zeros(len(genes)), np.zeros(len(genes)), np.zeros((size, _TILE))
     total, of_tied, squares, of_means = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
     for first in range(0, len(genes), _TILE):

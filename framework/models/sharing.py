@@ -29,3 +29,7 @@ def shared(compute: Callable[[], Result], inputs: tuple[object, ...], settings: 
     if key not in results:
         results[key] = (compute(), inputs)  # holding the inputs keeps their ids from being reused
     return results[key][0]
+
+
+def is_sharing() -> bool:
+    return _results.get() is not None

@@ -12,11 +12,11 @@ from coxbench.extend import (
     Fold,
     Kind,
     ModelPath,
-    NestedPCA,
     PathMethod,
     Training,
     count_axis,
     parameters,
+    ranked_genes,
 )
 
 
@@ -36,4 +36,4 @@ class PCR(PathMethod):
 
     def path(self, folds: Sequence[Fold], final: bool) -> ModelPath:
         every_gene = np.arange(folds[0].genes.count)
-        return ComponentPath(folds, lambda fold: NestedPCA(fold, every_gene).components, batch=20)
+        return ComponentPath(folds, lambda fold: ranked_genes(fold, every_gene).principal, batch=20)

@@ -16,7 +16,7 @@ from coxbench.extend import (
     Training,
     count_axis,
     parameters,
-    pls_components,
+    ranked_genes,
 )
 
 
@@ -35,6 +35,5 @@ class PLS(PathMethod):
         return [count_axis("n_components", 5, training)]
 
     def path(self, folds: Sequence[Fold], final: bool) -> ModelPath:
-        return ComponentPath(
-            folds, lambda fold: lambda genes, count: pls_components(fold, np.arange(genes), count), batch=5
-        )
+        every_gene = np.arange(folds[0].genes.count)
+        return ComponentPath(folds, lambda fold: ranked_genes(fold, every_gene).partial_least_squares, batch=5)

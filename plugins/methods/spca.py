@@ -23,8 +23,8 @@ from coxbench.extend import (
     Kind,
     Learned,
     ModelPath,
-    NestedPCA,
     PathMethod,
+    RankedGenes,
     Training,
     Traits,
     count_above,
@@ -95,11 +95,11 @@ class _Screened:
     def __init__(self, fold: Fold) -> None:
         self._fold, self.scores = fold, moderated_scores(*fold.screen)
         self._strengths = np.abs(self.scores)
-        self._pca = NestedPCA(fold, np.argsort(-self._strengths))
+        self._pca = RankedGenes(fold, np.argsort(-self._strengths))
 
     def components(self, threshold: float, count: int, fewest: int) -> Components | None:
         passing = count_above(self._strengths, threshold)
-        return self._pca.components(passing, count) if passing >= fewest else None
+        return self._pca.principal(passing, count) if passing >= fewest else None
 
     def fit(self, threshold: float, count: int) -> FoldFit | None:
         found = self.components(threshold, count, 1)

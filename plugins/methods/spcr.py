@@ -10,11 +10,11 @@ from coxbench.extend import (
     Fold,
     Kind,
     ModelPath,
-    NestedPCA,
     PathMethod,
     Training,
     count_axis,
     parameters,
+    ranked_genes,
     share_axis,
 )
 
@@ -36,4 +36,4 @@ class SupervisedPCR(PathMethod):
         return [share_axis(training), count_axis("n_components", 10, training)]
 
     def path(self, folds: Sequence[Fold], final: bool) -> ModelPath:
-        return ComponentPath(folds, lambda fold: NestedPCA(fold, fold.ranking).components, batch=10)
+        return ComponentPath(folds, lambda fold: ranked_genes(fold).principal, batch=10)

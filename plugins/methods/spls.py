@@ -14,7 +14,7 @@ from coxbench.extend import (
     Training,
     count_axis,
     parameters,
-    pls_components,
+    ranked_genes,
     share_axis,
 )
 
@@ -36,8 +36,4 @@ class SupervisedPLS(PathMethod):
         return [share_axis(training), count_axis("n_components", 5, training)]
 
     def path(self, folds: Sequence[Fold], final: bool) -> ModelPath:
-        return ComponentPath(
-            folds,
-            lambda fold: lambda genes, count: pls_components(fold, fold.ranking[:genes], count),
-            batch=5,
-        )
+        return ComponentPath(folds, lambda fold: ranked_genes(fold).partial_least_squares, batch=5)

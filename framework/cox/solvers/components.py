@@ -1,17 +1,21 @@
 """Principal and partial least squares components of a fold's best genes."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from coxbench.cox.algebra import Floats, Indices, add_scaled, dot, kernel, scatter
+from coxbench.cox.algebra import Floats, Indices, add_scaled, dot, dots_into, kernel, scatter
 from coxbench.cox.fold import Fold, FoldFit
 from coxbench.cox.genes import gram_of
 from coxbench.cox.risk_sets import RiskSets
 from coxbench.cox.solvers.eigen import leading_eigenvectors
 
 _BLOCK = 100_000  # values copied at a time, so that they stay in the cache, unless the Gram matrix is larger
+_FEW_PATIENTS = (
+    256  # for whom Gram matrices cost no more than passes over the genes, and are small enough to keep
+)
 
 
 class Components(NamedTuple):
@@ -24,45 +28,61 @@ class Components(NamedTuple):
         return fold.fit_with(self.scores[:count], self.gene_weights, fewer)
 
 
-def of_loadings(scores: Floats, loadings: Floats, chosen: Indices, gene_count: int) -> Components:
-    return Components(scores, lambda coef: scatter(chosen, coef @ loadings[: len(coef)], gene_count))
+Share = Callable[[Callable[[], Any], tuple[object, ...], Hashable], Any]
 
 
-class NestedPCA:
-    """PCA of the first genes of a ranking. A longer list updates the Gram matrix of the last one."""
+class RankedGenes:
+    """Components of the first genes of a ranking, by default the fold's own. A longer list updates the Gram matrix.
 
-    def __init__(self, fold: Fold, ranking: Indices) -> None:
-        self._genes, self._rows, self._ranking = fold.genes, fold.rows, ranking
+    share: computes something, or finds what another model computed from the same inputs and settings.
+    """
+
+    def __init__(self, fold: Fold, ranking: Indices | None = None, share: Share | None = None) -> None:
+        self._fold, self._genes, self._rows, self._share = fold, fold.genes, fold.rows, share
+        self._ranking = fold.ranking if ranking is None else ranking
         self._gram: Floats = np.zeros((0, 0))
-        self._included = 0
+        self._steps: tuple[int, ...] = ()  # the gene counts by which the Gram matrix has grown
 
-    def components(self, gene_count: int, count: int) -> Components:
-        chosen = self._ranking[:gene_count]
-        in_space = self._in_gene_space if len(chosen) < len(self._rows) else self._in_patient_space
-        return in_space(chosen, count)
-
-    def _in_gene_space(self, chosen: Indices, count: int) -> Components:
-        values = self._genes.values[chosen]
-        own = values.take(self._rows, axis=1)
-        own -= own.mean(axis=1, keepdims=True)
-        _, loadings = leading_eigenvectors(gram_of(own.T), count)
-        return of_loadings(loadings @ values, loadings, chosen, self._genes.count)
-
-    def _in_patient_space(self, chosen: Indices, count: int) -> Components:
-        genes, rows, gram = self._genes, self._rows, self._gram_of(len(chosen))
+    def principal(self, gene_count: int, count: int) -> Components:
+        genes, rows, chosen = self._genes, self._rows, self._ranking[:gene_count]
+        if len(chosen) < len(rows):
+            values = genes.values[chosen]
+            own = values.take(rows, axis=1)
+            own -= own.mean(axis=1, keepdims=True)
+            _, loadings = leading_eigenvectors(gram_of(own.T), count)
+            return Components(
+                loadings @ values, lambda coef: scatter(chosen, coef @ loadings[: len(coef)], genes.count)
+            )
+        gram = self._gram_of(len(chosen))
         covers_all = len(gram) == genes.patients
-        squares, vectors = leading_eigenvectors(gram, count, rows if covers_all else np.arange(len(rows)))
+        decompose = partial(leading_eigenvectors, gram, count, rows if covers_all else np.arange(len(rows)))
+        share = self._share if covers_all and len(chosen) == genes.count else None
+        squares, vectors = share(decompose, (gram,), (rows.tobytes(), count)) if share else decompose()
         duals = np.zeros((len(squares), genes.patients))
         duals[:, slice(None) if covers_all else rows] = vectors / np.sqrt(squares)[:, None]
-        if covers_all:
-            return Components(
-                duals @ gram,
-                lambda coef: scatter(chosen, (genes.values @ (coef @ duals[: len(coef)]))[chosen], genes.count),
-            )
-        loadings, scores = np.empty((len(duals), len(chosen))), np.zeros_like(duals)
-        for dual, loading, score in zip(duals, loadings, scores, strict=True):
-            _covary(genes.values, chosen, dual, loading, score)
-        return of_loadings(scores, loadings, chosen, genes.count)
+        scores = duals @ gram if covers_all else np.zeros_like(duals)
+        for dual, score in () if covers_all else zip(duals, scores, strict=True):
+            _covary(genes.values, chosen, dual, score)
+        return self._of_duals(scores, duals, chosen)
+
+    def partial_least_squares(self, gene_count: int, count: int) -> Components:
+        """One pass of PLS, weighted by the expected events μ of the clinical fit.
+
+        The residual carried is d − μ, which is μ times the working residual, so nothing divides by μ.
+        """
+        genes, chosen, clinical = self._genes, self._ranking[:gene_count], self._fold.clinical
+        if 0.7 * genes.patients <= len(self._rows) <= len(chosen) and genes.patients <= _FEW_PATIENTS:
+            source = self._gram_of(len(chosen)), chosen[:0]
+        else:
+            source = genes.values, np.sort(chosen)
+        found = _pls(self._fold.sets, clinical.expansion.residual, clinical.variables, *source, min(count, len(chosen)))
+        return self._of_duals(*found, chosen)
+
+    def _of_duals(self, scores: Floats, duals: Floats, chosen: Indices) -> Components:
+        values = self._genes.values
+        return Components(
+            scores, lambda coef: scatter(chosen, (values @ (coef @ duals[: len(coef)]))[chosen], len(values))
+        )
 
     def _gram_of(self, gene_count: int) -> Floats:
         """Of all patients, which gives their scores for free, unless the fold's own rows cost far less."""
@@ -70,32 +90,29 @@ class NestedPCA:
         is_narrow = len(rows) < 0.7 * genes.patients
         if gene_count == genes.count and not is_narrow:
             return genes.gram
-        if not 0 < self._included <= gene_count:
-            self._gram, self._included = np.zeros((len(rows) if is_narrow else genes.patients,) * 2), 0
-        step = max(_BLOCK // genes.patients, genes.patients)
-        for start in range(self._included, gene_count, step):
-            block = genes.values[np.sort(self._ranking[start : min(start + step, gene_count)])]
-            self._gram += gram_of(block.take(rows, axis=1) if is_narrow else block)
-        self._included = gene_count
+        if not self._steps or self._steps[-1] > gene_count:
+            self._gram, self._steps = np.zeros((len(rows) if is_narrow else genes.patients,) * 2), (0,)
+        included, step = self._steps[-1], max(_BLOCK // genes.patients, genes.patients)
+        share = self._share if genes.patients <= _FEW_PATIENTS else None
+
+        def grown() -> Floats:
+            gram = self._gram.copy() if share else self._gram
+            for start in range(included, gene_count, step):
+                block = genes.values[np.sort(self._ranking[start : min(start + step, gene_count)])]
+                gram += gram_of(block.take(rows, axis=1) if is_narrow else block)
+            return gram
+
+        if gene_count > included:
+            self._steps += (gene_count,)
+            self._gram = share(grown, (self._fold, self._ranking), self._steps) if share else grown()
         return self._gram
-
-
-def pls_components(fold: Fold, chosen: Indices, count: int) -> Components:
-    """One pass of PLS, weighted by the expected events μ of the clinical fit.
-
-    The residual carried is d − μ, which is μ times the working residual, so nothing divides by μ.
-    """
-    clinical, chosen = fold.clinical, np.sort(chosen)
-    scores, loadings = _pls(
-        fold.sets, clinical.expansion.residual, clinical.variables, fold.genes.values, chosen, count
-    )
-    return of_loadings(scores, loadings, chosen, fold.genes.count)
 
 
 @kernel
 def _pls(
     sets: RiskSets, residual: Floats, z: Floats, genes: Floats, chosen: Indices, count: int
 ) -> tuple[Floats, Floats]:
+    """The scores, and the residuals whose covariances are the loadings. With none `chosen`, `genes` is their Gram."""
     patients, stratum = len(residual), -1
     expected, strata = np.zeros(patients), np.zeros(patients, np.int64)
     for i, patient in enumerate(sets.order):
@@ -104,18 +121,20 @@ def _pls(
     residual, explained = residual.copy(), np.zeros((len(z) + count, patients))
     for j in range(len(z)):
         _deflate(z[j], expected, strata, explained, j, residual)
-    loadings, scores, floor = np.empty((count, len(chosen))), np.zeros((count, patients)), 1e-10
+    duals, scores, floor = np.empty((count, patients)), np.zeros((count, patients)), 1e-20
     for found in range(count):
-        _covary(genes, chosen, residual, loadings[found], scores[found])
-        length = np.sqrt(dot(loadings[found], loadings[found], len(chosen)))
-        if length <= floor or found == len(chosen):
-            return scores[:found], loadings[:found]
-        floor = max(floor, 1e-10 * length)
-        for row in (loadings[found], scores[found]):
-            for i in range(len(row)):
-                row[i] /= length
+        if len(chosen):
+            square = _covary(genes, chosen, residual, scores[found])
+        else:
+            dots_into(scores[found], genes, residual, patients, patients)
+            square = dot(scores[found], residual, patients)
+        if square <= floor:
+            return scores[:found], duals[:found]
+        floor = max(floor, (1e-20 if len(chosen) else 1e-13) * square)  # a Gram matrix has half the digits
+        for i in range(patients):
+            scores[found, i], duals[found, i] = scores[found, i] / np.sqrt(square), residual[i] / np.sqrt(square)
         _deflate(scores[found], expected, strata, explained, len(z) + found, residual)
-    return scores, loadings
+    return scores, duals
 
 
 @kernel
@@ -142,18 +161,20 @@ def _deflate(
 
 
 @kernel
-def _covary(genes: Floats, chosen: Indices, residual: Floats, loading: Floats, score: Floats) -> None:
-    """loading = X·residual and score = Xᵀ·loading, in one pass over the chosen genes, four at a time."""
-    whole = len(chosen) // 4 * 4
+def _covary(genes: Floats, chosen: Indices, residual: Floats, score: Floats) -> float:
+    """Adds XᵀX·residual to `score` and returns ‖X·residual‖², in one pass over the chosen genes, four at a time."""
+    whole, square = len(chosen) // 4 * 4, 0.0
     for k in range(0, whole, 4):
         a, b, c, d = genes[chosen[k]], genes[chosen[k + 1]], genes[chosen[k + 2]], genes[chosen[k + 3]]
         ta = tb = tc = td = 0.0
         for i in range(len(residual)):
             r = residual[i]
             ta, tb, tc, td = ta + a[i] * r, tb + b[i] * r, tc + c[i] * r, td + d[i] * r
-        loading[k], loading[k + 1], loading[k + 2], loading[k + 3] = ta, tb, tc, td
+        square += ta * ta + tb * tb + tc * tc + td * td
         for i in range(len(score)):
             score[i] += a[i] * ta + b[i] * tb + c[i] * tc + d[i] * td
     for k in range(whole, len(chosen)):
-        loading[k] = dot(genes[chosen[k]], residual, len(residual))
-        add_scaled(score, loading[k], genes[chosen[k]], len(score))
+        loading = dot(genes[chosen[k]], residual, len(residual))
+        square += loading * loading
+        add_scaled(score, loading, genes[chosen[k]], len(score))
+    return square

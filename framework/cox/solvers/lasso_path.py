@@ -107,4 +107,4 @@ class _FoldSolver:
     def fit(self) -> FoldFit:
         clinical, fixed = self.fold.clinical, len(self.fold.clinical.variables)
         beta = partial(scatter, self.chosen, self._coef[fixed:], self.fold.genes.count)
-        return FoldFit(self._eta, clinical.basis @ self._coef[:fixed], beta, clinical.separation)
+        return FoldFit(self._eta, clinical.basis @ self._coef[:fixed], beta, clinical.separation, loglik=self.at.loglik)

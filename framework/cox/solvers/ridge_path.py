@@ -42,7 +42,7 @@ class RidgePath:
 
     def __call__(self, penalty: float) -> list[FoldFit]:
         size, coef = len(self._z), self._extrapolate(np.log(penalty))
-        eta = self._maximise(coef, penalty)
+        eta, expansions = self._maximise(coef, penalty)
         self._solved = [*self._solved[-3:], (np.log(penalty), coef)]
         return [
             FoldFit(
@@ -50,6 +50,7 @@ class RidgePath:
                 coef[k, :size],
                 partial(self._rotation.gene_weights, coef[k, size:]),
                 fold.clinical.separation,
+                loglik=expansions[k].loglik,
             )
             for k, fold in enumerate(self._folds)
         ]
@@ -68,8 +69,8 @@ class RidgePath:
     def _predict(self, coef: Floats) -> Floats:
         return coef[:, : len(self._z)] @ self._z + product(coef[:, len(self._z) :], self._rotation.scores)
 
-    def _maximise(self, coef: Floats, penalty: float) -> Floats:
-        """Move `coef` to the optimum, and return η there."""
+    def _maximise(self, coef: Floats, penalty: float) -> tuple[Floats, list[Expansion]]:
+        """Move `coef` to the optimum, and return η and the folds' expansions there."""
         size, folds = len(self._z), self._folds
         precision = np.full_like(coef, penalty)
         precision[:, :size] = self._z_precision
@@ -87,7 +88,7 @@ class RidgePath:
             decrement = np.vecdot(gradient, scaled) + 1e-300
             moving = np.flatnonzero(decrement > self._tolerance**2).tolist()
             if not moving:
-                return eta
+                return eta, expansions
             direction *= np.maximum((decrement - overlap) / np.maximum(previous, self._tolerance**2), 0)[:, None]
             direction += scaled
             move = self._predict(direction)

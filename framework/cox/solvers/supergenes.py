@@ -64,7 +64,9 @@ def _best_steps(genes: Indices, starts: Indices, grids: Floats, halves: Sequence
         counts = np.isfinite(found).sum(axis=0)
         return np.where(counts > 0, np.nansum(found, axis=0) / np.maximum(counts, 1), -np.inf)
 
-    if any(len(held_out.model[0].until) for _, held_out in halves):  # late entry's information is no sum of squares
+    if any(
+        held_out.model[0].until is not None for _, held_out in halves
+    ):  # late entry's information is no sum of squares
         return mean_log_statistic(np.ones(grids.shape, bool), True).argmax(axis=1)
     means = mean_log_statistic(np.ones(grids.shape, bool), False)
     best = means.max(axis=1, keepdims=True)

@@ -83,4 +83,4 @@ def likelihood_ratio(
     before = at.loglik
     for j in range(len(start)):
         before -= precision[j] * start[j] ** 2 / 2
-    return max(2 * (newton(sets, variables, precision, start, at, tolerance).objective - before), 1e-12)
+    return max(2 * (newton(sets, variables, precision, start, tolerance).objective - before), 1e-12)

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from coxbench.cox.fold import Fold, FoldFit
-from coxbench.cox.likelihood import likelihood_beyond
+from coxbench.cox.likelihood import likelihood_at
 from coxbench.models.folds import IndexPair
 from coxbench.models.training import Training
 
@@ -56,7 +56,8 @@ class CrossValidatedLikelihood:
         ]
 
     def score(self, index: int, fit: FoldFit) -> float:
-        return likelihood_beyond(self._unions[index], self.folds[index].sets, fit.eta)
+        own = likelihood_at(self.folds[index].sets, fit.eta) if fit.loglik is None else fit.loglik
+        return likelihood_at(self._unions[index], fit.eta) - own
 
     def pool(self, scores: Sequence[float]) -> float:
         return sum(scores)

@@ -1,6 +1,6 @@
 """Methods that are a path of linear models, from which cross-validation picks one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import Enum
 from functools import partial
@@ -12,9 +12,7 @@ import pandas as pd
 
 from coxbench.citations import CROSS_VALIDATED
 from coxbench.cox.algebra import scatter
-from coxbench.cox.cores import each
 from coxbench.cox.fold import Fold, FoldFit
-from coxbench.cox.solvers.components import Components
 from coxbench.errors import CoxbenchError
 from coxbench.models.fitted import Learned, Linear
 from coxbench.models.method import Method
@@ -23,7 +21,6 @@ from coxbench.models.training import Training
 from coxbench.models.traits import Traits
 from coxbench.models.tuning.block_penalties import choose_blocks
 from coxbench.models.tuning.grid import (
-    EXTENDED_BY,
     Axis,
     Candidate,
     Complexity,
@@ -39,8 +36,6 @@ from coxbench.models.tuning.search import DEFAULT_TRIALS, Setting, check_tuner, 
 
 Count = int | Sequence[int] | None
 Amount = float | Sequence[float] | None
-
-SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 
 
 class Kind(Enum):
@@ -205,50 +200,3 @@ def _span(axis: Axis, training: Training) -> tuple[Any, ...]:
 def solver_tolerance(final: bool) -> float:
     """For an iterative path. Folds need only rank the candidates; the refit's coefficients are reported."""
     return 1e-9 if final else 1e-5
-
-
-def count_axis(name: str, default: int, training: Training) -> Axis:
-    """1 to `default` unpenalised gene terms, and on until the model's terms number half the events."""
-    most = min(max(training.events // 2 - len(training.z), 1), training.genes.count)
-    return Axis(name, range(1, min(default, most) + 1), range(default + 1, most + 1))
-
-
-def share_axis(training: Training) -> Axis:
-    return Axis("n_genes", sorted({max(round(share * training.genes.count), 1) for share in SHARES}))
-
-
-class ComponentPath:
-    """Cox fits on the first components of each fold's first genes.
-
-    `extractor(fold)` gives a function of (n_genes, n_components). At least `batch` components are
-    extracted at once, and serve every count up to that.
-    """
-
-    def __init__(
-        self, folds: Sequence[Fold], extractor: Callable[[Fold], Callable[[int, int], Components]], batch: int
-    ) -> None:
-        self._folds, self._batch = folds, batch
-        self._extractors = each(extractor, folds, 10 * folds[0].genes.values.size)
-        self._components: list[Components] = []
-        self._fits: Sequence[FoldFit | None] = []
-        self._n_genes = self._extracted = self._fitted = 0
-
-    def __call__(self, n_components: int, n_genes: int | None = None) -> Sequence[FoldFit | None]:
-        genes = self._folds[0].genes
-        n_genes = genes.count if n_genes is None else n_genes
-        if is_new := n_genes != self._n_genes or n_components > self._extracted:
-            count = n_components + (self._batch if n_genes != self._n_genes else EXTENDED_BY) - 1
-            # What all genes have in common, such as their Gram matrix, falls to the first fold, with every core.
-            alone, work = int(n_genes == genes.count), n_genes * genes.patients * count
-            self._components = [extract(n_genes, count) for extract in self._extractors[:alone]]
-            self._components += each(lambda extract: extract(n_genes, count), self._extractors[alone:], work)
-            self._n_genes, self._extracted = n_genes, count
-        if is_new or n_components < self._fitted:
-            self._fits = [None] * len(self._folds)
-
-        def fit(k: int) -> FoldFit:
-            return self._components[k].fit(self._folds[k], n_components, self._fits[k])
-
-        work = 2 * genes.patients * (n_components + 10) ** 2
-        self._fits, self._fitted = each(fit, range(len(self._folds)), work), n_components
-        return self._fits

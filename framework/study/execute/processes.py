@@ -1,6 +1,7 @@
 """Starts a study's processes, and ties them to it. It imports little, so that both happen at once."""
 
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -21,6 +22,7 @@ _THREADS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "BLIS_NUM", "NUMBA_NUM", "VECL
 _ENVIRONMENT = {f"{library}_THREADS": "1" for library in _THREADS} | {
     "LOKY_MAX_MEMORY_LEAK_SIZE": str(2**60),  # loky would take a loaded cohort for a leak, and restart
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_LOGGING_LEVEL": os.environ.get("MLFLOW_LOGGING_LEVEL", "WARNING"),  # read as MLflow is imported
 }
 
 _ahead: dict[tuple[str, ...], Any] = {}
@@ -47,6 +49,7 @@ def started_ahead(*roles: tuple[str, ...]) -> Iterator[None]:
 
 
 def _prepare(role: tuple[str, ...]) -> None:
+    gc.set_threshold(100_000)  # imports, numba and MLflow make millions of objects that are no garbage
     if role == TRACKER and hasattr(os, "nice"):
         os.nice(10)  # nothing waits for it until the report is drawn
     for module in role:
