@@ -28,7 +28,8 @@ def metric_table(
     columns, drawn, found = table.index.tolist(), _resamples(prediction.y, resamples, seed), []
 
     def scores_of(rows: Indices) -> list[list[float]]:
-        scores = (scorer(_resampled(one, rows)).values for one in predictions)
+        own = _resampled(prediction, rows)
+        scores = (scorer(one).values for one in (own, *(_resampled(other, rows, own) for other in predictions[1:])))
         return [[values.get(column, np.nan) for column in columns] for values in scores]
 
     with one_core():
@@ -61,12 +62,13 @@ def _resamples(y: Outcome, count: int, seed: int) -> Iterator[Indices]:
         yield sets.order[np.sort(places[np.concatenate(drawn)])].astype(np.intp)  # which spares the metrics sorting
 
 
-def _resampled(prediction: Prediction, rows: Indices) -> Prediction:
+def _resampled(prediction: Prediction, rows: Indices, twin: Prediction | None = None) -> Prediction:
     return Prediction(
         prediction.y.take(rows),
         prediction.risk[rows],
         survival=lambda times: prediction.survival(times).take(rows, axis=0),
         incidence=lambda times: prediction.incidence(times).take(rows, axis=0),
+        twin=twin,
     )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cache, partial
 from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
@@ -94,7 +93,7 @@ class Prediction:
     survival: a function from k times to the m × k probabilities of surviving past them.
     components: m × 3 leading component scores, from supervised principal component methods.
     incidence: likewise, of the event by those times. Without competing events it is 1 − survival by default.
-    risk_sets: a function from a rule for ties to the patients' risk sets.
+    twin: another model's prediction for the same outcomes, whose work on those alone serves this one too.
     """
 
     y: Outcome
@@ -103,7 +102,7 @@ class Prediction:
     survival: Callable[[Any], Floats] = _no_curves
     components: Floats | None = None
     incidence: Callable[[Any], Floats] = _no_incidence
-    risk_sets: Callable[[str], RiskSets] = field(init=False, repr=False)
+    twin: "Prediction | None" = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         arrays = {"y": as_outcome(self.y), "risk": _scores("risk", self.risk, len(self.y), dimensions=1)}
@@ -114,7 +113,6 @@ class Prediction:
         for name, array in arrays.items():
             array.flags.writeable = False
             object.__setattr__(self, name, array)
-        object.__setattr__(self, "risk_sets", cache(partial(risk_sets_of, self.y)))
         if self.incidence is _no_incidence and not self.has_competing:
             object.__setattr__(self, "incidence", lambda times: 1 - np.asarray(self.survival(times), dtype=float))
 
@@ -135,10 +133,17 @@ class Prediction:
             known[key] = function(self, *arguments)
         return cast(Result, known[key])
 
+    def risk_sets(self, ties: str) -> RiskSets:
+        return (self.twin or self).once(_risk_sets, ties)
+
     @property
     def strata(self) -> list[NDArray[np.intp]]:
         """Each stratum's rows in walking order: the latest time first, and the censored ahead of tied events."""
-        return self.once(_strata)
+        return (self.twin or self).once(_strata)
+
+
+def _risk_sets(prediction: Prediction, ties: str) -> RiskSets:
+    return risk_sets_of(prediction.y, ties)
 
 
 def _strata(prediction: Prediction) -> list[NDArray[np.intp]]:

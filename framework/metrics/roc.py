@@ -11,6 +11,8 @@ from coxbench.errors import CoxbenchError
 from coxbench.metrics.prediction import Prediction
 from coxbench.metrics.survival_curves import inverse, weighted_mean
 
+_TILE = 256  # scores that take the walk side by side, past only the patients who are near any of them
+
 
 class Roc(NamedTuple):
     """Curves from (1, 1) to (0, 0), as times × points, and their areas. NaN at a time that has no curve."""
@@ -59,12 +61,11 @@ def _heights(curves: Roc, grid: Floats) -> Floats:
 
 
 def _roc(y: Outcome, risk: Floats, times: Floats, span: float) -> Roc:
-    ranked = risk[order := risk.argsort()]
-    first = np.flatnonzero(is_first := np.append(True, ranked[1:] != ranked[:-1]))
-    scores, counts, place = ranked[first], np.diff(first, append=len(y)), np.empty(len(y), np.intp)
-    place[order] = is_first.cumsum() - 1
+    ranked = np.sort(risk)
+    first = np.flatnonzero(np.append(True, ranked[1:] != ranked[:-1]))
+    scores, counts = ranked[first], np.diff(first, append=len(y))
     radii = ranked[np.minimum(first + int(len(y) * span + 0.5), len(y) - 1)] - scores
-    survival = _neighbour_survival(y, place, scores, radii, times)
+    survival = _neighbour_survival(y, risk, scores, radii, times)
     false_positive, true_positive = _share_above(counts * survival), _share_above(counts * (1 - survival))
     return Roc(false_positive, true_positive, np.asarray(-np.trapezoid(true_positive, false_positive)))
 
@@ -75,20 +76,16 @@ def _share_above(mass: Floats) -> Floats:
     return above * inverse(above[:, :1])
 
 
-def _neighbour_survival(y: Outcome, place: Indices, scores: Floats, radii: Floats, times: Floats) -> Floats:
-    """Times × scores: the chance of not having had the event, among neighbours.
-
-    Patients are in walking order, and `place` gives each one's score.
-    """
+def _neighbour_survival(y: Outcome, risk: Floats, scores: Floats, radii: Floats, times: Floats) -> Floats:
+    """Times × scores: the chance of not having had the event, among neighbours. Patients are in walking order."""
     horizons, position = np.unique(times, return_inverse=True)
-    # A patient is a neighbour only to scores from `first` to before `last`. The slack is for rounding.
-    reach = radii + 1e-12 * np.abs(scores).max()
-    first = np.maximum.accumulate(scores + reach).searchsorted(scores)
-    last = np.minimum.accumulate((scores - reach)[::-1])[::-1].searchsorted(scores, side="right")
     period = horizons.searchsorted(y["time"])
     kind = np.where(period < len(horizons), y["event"] + 2 * competing_of(y), 0)
+    # The copies of a patient in a resample take one step together.
+    first = np.flatnonzero(np.append(True, (np.diff(risk) != 0) | (np.diff(3 * period + kind) != 0)))
+    patients = risk[first], np.diff(first, append=len(y)).astype(float), period[first], kind[first]
     free, events = np.ones((len(horizons) + 1, len(scores))), np.zeros((len(horizons), len(scores)))
-    _multiply_steps(free[1:], events, period, kind, place, (first, last), scores, radii)
+    _multiply_steps(free[1:], events, patients, scores, radii)
     return 1 - (free[:-1].cumprod(axis=0) * events).cumsum(axis=0)[position]
 
 
@@ -96,34 +93,42 @@ def _neighbour_survival(y: Outcome, place: Indices, scores: Floats, radii: Float
 def _multiply_steps(
     free: Floats,
     events: Floats,
-    period: Indices,
-    kind: Indices,
-    place: Indices,
-    bounds: tuple[Indices, Indices],
+    patients: tuple[Floats, Floats, Indices, Indices],
     scores: Floats,
     radii: Floats,
 ) -> None:
     """For each period and score, the chances of getting through it, and of the event in it.
 
-    kind: 1 for the event, 2 for a competing one, and else 0.
-    Patients come latest first, censored ahead of tied events. Taken one by one, ties give the same product.
+    patients: their score, number of copies, period and kind: 1 for the event, 2 for a competing one, and else 0.
+    They come latest first, censored ahead of tied events. Taken one by one, ties give the same product.
     """
-    at_risk, has_competing = np.zeros(len(scores)), (kind == 2).any()
-    for patient in range(len(place)):
-        own, row, is_event = scores[place[patient]], period[patient], 1.0 * (kind[patient] == 1)
-        near = range(np.uint32(bounds[0][place[patient]]), np.uint32(bounds[1][place[patient]]))
-        if not kind[patient]:
-            for j in near:
-                at_risk[j] += 1.0 if abs(own - scores[j]) <= radii[j] else 0.0
-            continue
-        for j in near:
-            is_neighbour = 1.0 if abs(own - scores[j]) <= radii[j] else 0.0
-            at_risk[j] = count = at_risk[j] + is_neighbour
-            hazard = is_neighbour / max(count, 1.0)
-            events[row, j] += hazard * (is_event - events[row, j])
-            if has_competing:
-                free[row, j] *= 1 - hazard
-    if not has_competing:
+    risk, copies, period, kind = patients
+    near = np.empty(len(risk) + 1, np.int64)
+    work = np.empty((3 + 2 * len(events), _TILE))  # score, radius, at risk; each period's chance of this and any event
+    for start in range(0, len(scores), _TILE):
+        size, low, high, count = min(_TILE, len(scores) - start), np.inf, -np.inf, 0
+        for j in range(_TILE):
+            work[0, j], work[1, j] = score, radius = scores[start + min(j, size - 1)], radii[start + min(j, size - 1)]
+            reach = radius + 1e-12 * (abs(score) + radius)  # the slack is for rounding
+            low, high = min(low, score - reach), max(high, score + reach)
+            for row in range(2, len(work)):
+                work[row, j] = 0.0
+        for patient in range(len(risk)):
+            near[np.uint32(count)] = patient
+            count += (low <= risk[patient]) & (risk[patient] <= high)
+        for patient in near[:count]:
+            own, weight, row = risk[patient], copies[patient], np.uint32(3 + 2 * period[patient])
+            if not kind[patient]:
+                for j in range(_TILE):
+                    work[2, j] += weight if abs(own - work[0, j]) <= work[1, j] else 0.0
+                continue
+            is_event = 1.0 * (kind[patient] == 1)
+            for j in range(_TILE):
+                joining = weight if abs(own - work[0, j]) <= work[1, j] else 0.0
+                work[2, j] = at_risk = work[2, j] + joining
+                hazard = joining / max(at_risk, 1.0)
+                work[row, j] += hazard * (is_event - work[row, j])
+                work[row + 1, j] += hazard * (1.0 - work[row + 1, j])
         for row in range(len(events)):
-            for j in range(len(scores)):
-                free[row, j] = 1 - events[row, j]
+            for j in range(size):
+                events[row, start + j], free[row, start + j] = work[3 + 2 * row, j], 1 - work[4 + 2 * row, j]

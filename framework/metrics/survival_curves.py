@@ -68,7 +68,7 @@ class Censoring(NamedTuple):
 
 def censoring_by_stratum(prediction: Prediction) -> list[Censoring]:
     """A stratum's curve is its training patients', or failing that its own."""
-    return prediction.once(_censoring)
+    return (prediction.twin or prediction).once(_censoring)
 
 
 def _censoring(prediction: Prediction) -> list[Censoring]:

@@ -15,7 +15,7 @@ from coxbench.extend import (
     roc_curves,
     weighted_mean,
 )
-from coxbench.plugins.metrics.concordance import tie_bounds
+from coxbench.plugins.metrics.concordance import rankings
 
 
 def auc(
@@ -37,16 +37,16 @@ def auc_ipcw(prediction: Prediction, *, time: float | None = None, times: Horizo
 def _weighted_auc(prediction: Prediction, times: Floats) -> Floats:
     if prediction.has_competing and len(times) > 1:  # each time has its own scores
         return np.concatenate([_weighted_auc(prediction, time) for time in times[:, None]])
-    areas, pairs, markers = [], [], prediction.markers(times[:1])[:, 0]
-    for rows, y, uncensored, weights in censoring_by_stratum(prediction):
-        order = markers[rows].argsort()
-        y, risk, weights = y.take(order), markers[rows[order]], weights[order]
+    areas, pairs = [], []
+    for (rows, y, uncensored, weights), (order, below, not_above) in zip(
+        censoring_by_stratum(prediction), rankings(prediction, times[0]), strict=True
+    ):
+        y, weights = y.take(order), weights[order]
         free = y["time"] > times[:, None]
         cases = ~free * (y["event"] * weights)
         controls = np.where(free, 1, competing_of(y) * weights * uncensored.at(times)[:, None])
         controls_below = np.zeros((len(times), len(rows) + 1))
         controls_below[:, 1:] = controls.cumsum(axis=1)
-        below, not_above = tie_bounds(risk)
         beaten = (controls_below.take(below, axis=1) + controls_below.take(not_above, axis=1)) / 2
         areas.append((cases * beaten).sum(axis=1) * inverse(cases.sum(axis=1) * controls_below[:, -1]))
         pairs.append(np.count_nonzero(cases, axis=1) * np.count_nonzero(controls, axis=1) * 1.0)

@@ -14,7 +14,7 @@ def null_model(prediction: Prediction, ties: str) -> tuple[RiskSets, float]:
     if not y["event"].any():
         raise Undefined("No test patient has an event.")
     sets = prediction.risk_sets(ties)
-    return sets, prediction.once(_likelihood, ties, 0)
+    return sets, (prediction.twin or prediction).once(_likelihood, ties, 0)
 
 
 def _likelihood(prediction: Prediction, ties: str, slope: float) -> float:

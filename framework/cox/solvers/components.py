@@ -13,9 +13,7 @@ from coxbench.cox.risk_sets import RiskSets
 from coxbench.cox.solvers.eigen import leading_eigenvectors
 
 _BLOCK = 100_000  # values copied at a time, so that they stay in the cache, unless the Gram matrix is larger
-_FEW_PATIENTS = (
-    256  # for whom Gram matrices cost no more than passes over the genes, and are small enough to keep
-)
+_FEW_PATIENTS = 256  # for whom Gram matrices cost no more than passes over the genes, and are small enough to keep
 
 
 class Components(NamedTuple):
