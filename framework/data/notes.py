@@ -1,5 +1,6 @@
 """A cohort's notes can name patients. Those about who was kept and left out have a form that does not."""
 
+import re
 from collections.abc import Iterable
 
 from coxbench.errors import some
@@ -30,5 +31,6 @@ def public_notes(notes: Iterable[str]) -> list[str]:
 
 
 def shareable(text: str, ids: Iterable[str], instead: str) -> str:
-    """`instead` if the text holds any id. A count can pass for a short id, which is the safer mistake."""
-    return instead if any(id in text for id in ids) else text
+    """`instead` if the text holds any id. A short one must stand alone, where a count can still pass for it."""
+    words = set(re.findall(r"\w+(?:[.,]\d+)*", text))
+    return instead if any(id in words if len(id) < 3 and id.isalnum() else id in text for id in ids) else text

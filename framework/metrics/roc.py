@@ -84,27 +84,21 @@ def _neighbour_survival(y: Outcome, risk: Floats, scores: Floats, radii: Floats,
     # The copies of a patient in a resample take one step together.
     first = np.flatnonzero(np.append(True, (np.diff(risk) != 0) | (np.diff(3 * period + kind) != 0)))
     patients = risk[first], np.diff(first, append=len(y)).astype(float), period[first], kind[first]
-    free, events = np.ones((len(horizons) + 1, len(scores))), np.zeros((len(horizons), len(scores)))
-    _multiply_steps(free[1:], events, patients, scores, radii)
-    return 1 - (free[:-1].cumprod(axis=0) * events).cumsum(axis=0)[position]
+    return _multiply_steps(patients, len(horizons), scores, radii)[position]
 
 
 @kernel
 def _multiply_steps(
-    free: Floats,
-    events: Floats,
-    patients: tuple[Floats, Floats, Indices, Indices],
-    scores: Floats,
-    radii: Floats,
-) -> None:
-    """For each period and score, the chances of getting through it, and of the event in it.
+    patients: tuple[Floats, Floats, Indices, Indices], periods: int, scores: Floats, radii: Floats
+) -> Floats:
+    """Aalen and Johansen's estimate at the end of each period, from the chances of the event and of any within it.
 
     patients: their score, number of copies, period and kind: 1 for the event, 2 for a competing one, and else 0.
     They come latest first, censored ahead of tied events. Taken one by one, ties give the same product.
     """
     risk, copies, period, kind = patients
-    near = np.empty(len(risk) + 1, np.int64)
-    work = np.empty((3 + 2 * len(events), _TILE))  # score, radius, at risk; each period's chance of this and any event
+    near, survival = np.empty(len(risk) + 1, np.int64), np.empty((periods, len(scores)))
+    work = np.empty((3 + 2 * periods, _TILE))  # score, radius, at risk; each period's chance of this and any event
     for start in range(0, len(scores), _TILE):
         size, low, high, count = min(_TILE, len(scores) - start), np.inf, -np.inf, 0
         for j in range(_TILE):
@@ -129,6 +123,9 @@ def _multiply_steps(
                 hazard = joining / max(at_risk, 1.0)
                 work[row, j] += hazard * (is_event - work[row, j])
                 work[row + 1, j] += hazard * (1.0 - work[row + 1, j])
-        for row in range(len(events)):
-            for j in range(size):
-                events[row, start + j], free[row, start + j] = work[3 + 2 * row, j], 1 - work[4 + 2 * row, j]
+        for j in range(size):
+            free, spared = 1.0, 1.0
+            for row in range(periods):
+                survival[row, start + j] = spared = spared - free * work[3 + 2 * row, j]
+                free *= 1 - work[4 + 2 * row, j]
+    return survival

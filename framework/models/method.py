@@ -23,7 +23,6 @@ from coxbench.errors import CoxbenchError, suggest
 from coxbench.metrics import score
 from coxbench.models.clinical.encoding import ClinicalEncoding
 from coxbench.models.fitted import Learned, Linear, RiskModel, coefficients
-from coxbench.models.inputs import Prepared as Prepared
 from coxbench.models.inputs import Preparer
 from coxbench.models.parameters import changed_parameters, check_switches, parameters
 from coxbench.models.preparation import as_table

@@ -18,7 +18,8 @@ from coxbench.data.schema import EXPRESSION, GENE_MAP, Reminder, Schema, single_
 from coxbench.errors import CoxbenchError
 from coxbench.models.factory import as_method
 from coxbench.models.fitted import Learned, Linear, Predictor
-from coxbench.models.method import Method, Prepared
+from coxbench.models.inputs import Prepared
+from coxbench.models.method import Method
 from coxbench.models.parameters import STEP_OPTIONS, changed_parameters, check_switches, parameters
 from coxbench.models.pathways.builder import SupergeneBuilder
 from coxbench.models.preparation import as_table
