@@ -1,6 +1,6 @@
 """The scaled genes of a training set, and the decompositions that its folds share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
 
 import numpy as np
@@ -29,6 +29,9 @@ class Genes:
         genes._parts = parts
         return genes
 
+    def release(self) -> None:
+        """Called once a fold is done with them. Genes that are cheap to make again free their memory."""
+
     def products(self) -> Floats:
         """The smaller of the two Gram matrices, with each gene divided by the root of its factor."""
         is_wide = self.count >= self.patients
@@ -45,6 +48,21 @@ class Genes:
     @cached_property
     def rotation(self) -> "Rotation":
         return Rotation(self)
+
+
+class RemadeGenes(Genes):
+    """One fold's own genes, which take memory only from their first use until they are released."""
+
+    def __init__(self, make: Callable[[], Floats], count: int, patients: int) -> None:
+        self._make, self.count, self.patients, self.factors, self._parts = make, count, patients, None, ()
+
+    @cached_property
+    def values(self) -> Floats:  # type: ignore[override]
+        return self._make()
+
+    def release(self) -> None:
+        for name in ("values", "gram", "rotation"):
+            vars(self).pop(name, None)
 
 
 class Rotation:

@@ -4,7 +4,11 @@ A fold's scores are computed once for all sets. Inside a set the thresholds give
 so each leading eigenvector starts from the one before.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise, starmap
+from operator import call
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -31,6 +35,7 @@ from coxbench.cox.solvers.supervised import (
 # comes this close to the best are then compared by the likelihood ratio.
 CLOSE = 0.05
 
+_PARTS = 16
 _ROUGH, _FINE, _FINAL = 1e-3, 1e-4, 1e-11  # of an eigenvector's residual
 _REFIT_TOLERANCE = 1e-3  # of the Newton decrement; the statistic's error is far smaller
 
@@ -46,23 +51,19 @@ def supergene_loadings(fold: Fold, members: Sequence[Indices], halves: Sequence[
     if halves:
         grids = _grids(genes, starts, *fold.screen)
         thresholds = grids[np.arange(len(members)), _best_steps(genes, starts, grids, halves)]
-    weights = _loadings(genes, starts, *fold.screen, _own(fold), thresholds)
+    weights = _loadings(genes, starts, *fold.screen, fold.genes.values, fold.rows, thresholds)
     loadings = csr_array((weights, genes, starts), shape=(len(members), fold.genes.count))
     loadings.eliminate_zeros()
     return loadings
 
 
 def _best_steps(genes: Indices, starts: Indices, grids: Floats, halves: Sequence[tuple[Fold, HeldOut]]) -> Indices:
-    def log_statistics(half: Fold, held_out: HeldOut, wanted: np.ndarray, refit: bool) -> Floats:
-        values = half.genes.values
-        held = values.take(held_out.rows, axis=1) if refit else held_out.score_test_terms(values)
-        return _log_statistics((genes, starts), half.screen, _own(half), held, grids, wanted, refit, held_out.model)
-
     def mean_log_statistic(wanted: np.ndarray, refit: bool) -> Floats:
-        work = 100 * len(genes) * len(halves[0][0].rows)
-        found = np.array(each(lambda pair: log_statistics(pair[0], pair[1], wanted, refit), halves, work))
-        counts = np.isfinite(found).sum(axis=0)
-        return np.where(counts > 0, np.nansum(found, axis=0) / np.maximum(counts, 1), -np.inf)
+        totals, counts = np.zeros((2, *grids.shape))
+        for half, held_out in halves:
+            found = _of_half((genes, starts), half, held_out, grids, wanted, refit)
+            totals, counts = totals + np.nan_to_num(found), counts + np.isfinite(found)
+        return np.where(counts > 0, totals / np.maximum(counts, 1), -np.inf)
 
     if any(
         held_out.model[0].until is not None for _, held_out in halves
@@ -76,10 +77,45 @@ def _best_steps(genes: Indices, starts: Indices, grids: Floats, halves: Sequence
     return means.argmax(axis=1)  # of thresholds that keep the same genes, the highest
 
 
-def _own(fold: Fold) -> Floats:
-    values = fold.genes.values.take(fold.rows, axis=1)
-    values -= values.mean(axis=1, keepdims=True)
-    return values
+def _of_half(
+    sets_of_genes: tuple[Indices, Indices],
+    half: Fold,
+    held_out: HeldOut,
+    grids: Floats,
+    wanted: np.ndarray,
+    refit: bool,
+) -> Floats:
+    """The cores share one half's tables, since a half for each would take as much memory again."""
+    (genes, starts), values, found = sets_of_genes, half.genes.values, np.full(grids.shape, np.nan)
+    held_rows = partial(values.take, held_out.rows, axis=1) if refit else partial(held_out.score_test_terms, values)
+    tables: list[Callable[[], Any]] = [held_rows, lambda: (half.screen, _centred(values, half.rows))]
+    held, (screen, own) = each(call, tables, 10 * values.size)
+    sets, variables, *model = held_out.model
+
+    def fill(part: slice) -> None:
+        members, slot = (genes, starts[part.start : part.stop + 1]), (sets, variables.copy(), *model)
+        found[part] = _log_statistics(members, screen, own, held, grids[part], wanted[part], refit, slot)
+
+    each(fill, _parts(starts), 100 * len(genes) * len(half.rows) / _PARTS)
+    return found
+
+
+def _parts(starts: Indices) -> list[slice]:
+    """Runs of sets with about as many genes each."""
+    return list(starmap(slice, pairwise(np.unique(starts.searchsorted(np.linspace(0, starts[-1], _PARTS + 1))))))
+
+
+@kernel
+def _centred(values: Floats, rows: Indices) -> Floats:
+    own = np.empty((len(values), len(rows)))
+    for gene in range(len(values)):
+        total = 0.0
+        for i in range(len(rows)):
+            own[gene, i] = value = values[gene, np.uint32(rows[i])]
+            total += value
+        for i in range(len(rows)):
+            own[gene, i] -= total / len(rows)
+    return own
 
 
 @kernel
@@ -144,7 +180,13 @@ def _log_statistics(
 
 @kernel
 def _loadings(
-    genes: Indices, starts: Indices, score: Floats, information: Floats, own: Floats, thresholds: Floats
+    genes: Indices,
+    starts: Indices,
+    score: Floats,
+    information: Floats,
+    scaled: Floats,
+    rows: Indices,
+    thresholds: Floats,
 ) -> Floats:
     weights = np.zeros(len(genes))
     for index in range(len(thresholds)):
@@ -153,7 +195,7 @@ def _loadings(
         ranks = ascending(-strengths)[: count_above(strengths, thresholds[index])]
         size, ranked = len(ranks), members[ranks]
         if size > 0:
-            values, vector = _rows(own, ranked), np.zeros(size)
+            values, vector = _centred(_rows(scaled, ranked), rows), np.zeros(size)
             leading_vector(values, _products(values), size, vector, np.empty((3, size)), _FINAL)
             sign = 1.0 if dot(vector, score[ranked], size) >= 0.0 else -1.0
             for k in range(size):

@@ -1,7 +1,8 @@
 """A training set's gene sets, and their supergenes on any of its rows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from operator import matmul
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from scipy.sparse import csr_array
 
 from coxbench.cox.algebra import Floats, Indices
 from coxbench.cox.fold import Fold
-from coxbench.cox.genes import Genes
+from coxbench.cox.genes import Genes, RemadeGenes
 from coxbench.cox.solvers.supergenes import supergene_loadings
 from coxbench.cox.solvers.supervised import HELD_OUT_FOLDS, REPEATS, HeldOut
 from coxbench.data.gene_sets.collections import GeneSets
@@ -66,9 +67,9 @@ class SupergeneBuilder:
                 half = Fold(training.risk_sets(kept), training.z, training.genes)
                 halves.append((half, HeldOut(training.risk_sets(held_out, "efron"), training.z)))
         loadings = supergene_loadings(training.fold(rows), self.members, halves)
-        values = loadings @ training.genes.values
-        loadings.data /= np.repeat(standardise(values), np.diff(loadings.indptr))
-        return Projection(loadings, Genes(values))
+        values = training.genes.values
+        loadings.data /= np.repeat(standardise(loadings @ values), np.diff(loadings.indptr))
+        return Projection(loadings, RemadeGenes(partial(matmul, loadings, values), len(self.members), values.shape[1]))
 
     @cached_property
     def whole(self) -> Projection:
@@ -76,7 +77,11 @@ class SupergeneBuilder:
 
     @cached_property
     def nested(self) -> Training:
-        return replace(self.shortcut, rebuild=lambda rows: self.project(rows).supergenes)
+        return replace(self.shortcut, rebuild=self._supergenes_of)
+
+    def _supergenes_of(self, rows: Indices) -> Genes:
+        self.whole.supergenes.release()  # a projection needs the room
+        return self.project(rows).supergenes
 
     @cached_property
     def shortcut(self) -> Training:

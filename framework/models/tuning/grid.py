@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, product
-from typing import Protocol
+from functools import partial
+from itertools import product
+from typing import Protocol, cast
 
 import numpy as np
 
+from coxbench.cox.algebra import Floats
 from coxbench.cox.fold import Fold, FoldFit
 from coxbench.cox.likelihood import likelihood_at
 from coxbench.models.folds import IndexPair
@@ -70,10 +72,34 @@ class Candidate:
     separation: bool
 
 
-def path_over(folds: Sequence[Fold], make_path: Callable[[Sequence[Fold]], ModelPath]) -> ModelPath:
-    """One path for each run of folds that share their genes: all of them, unless supergenes are nested."""
-    paths = [make_path(list(run)) for _, run in groupby(folds, key=lambda fold: fold.genes)]
-    return lambda **complexity: [fit for path in paths for fit in path(**complexity)]
+def fold_by_fold(folds: Sequence[Fold], make_path: Callable[[Sequence[Fold]], ModelPath], axis: Axis) -> ModelPath:
+    """For folds with genes of their own, as nested supergenes are, of which memory holds one fold's at a time.
+
+    Each walks ahead along the last `axis`, and keeps only its linear predictors.
+    """
+    ahead: dict[tuple[float, ...], tuple[FoldFit | None, ...]] = {}
+
+    def of_fold(fold: Fold, complexities: list[Complexity]) -> list[FoldFit | None]:
+        path = make_path([fold])
+        fits = [(one := path(**c)[0]) and one._replace(beta=partial(weights, fold, c)) for c in complexities]
+        fold.genes.release()
+        return fits
+
+    def weights(fold: Fold, complexity: Complexity) -> Floats:
+        return cast(FoldFit, make_path([fold])(**complexity)[0]).beta()
+
+    def fits(**complexity: float) -> Sequence[FoldFit | None]:
+        if tuple(complexity.values()) not in ahead:
+            values = [*axis.values, *axis.extension]
+            first = values.index(complexity[axis.name])
+            run = [
+                complexity | {axis.name: value} for value in values[first : max(len(axis.values), first + EXTENDED_BY)]
+            ]
+            found = zip(*(of_fold(fold, run) for fold in folds), strict=True)
+            ahead.update(zip((tuple(c.values()) for c in run), found, strict=True))
+        return ahead[tuple(complexity.values())]
+
+    return fits
 
 
 def judge(criterion: Criterion, complexity: Complexity, fits: Sequence[FoldFit | None]) -> Candidate:

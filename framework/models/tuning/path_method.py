@@ -28,8 +28,8 @@ from coxbench.models.tuning.grid import (
     CrossValidatedLikelihood,
     ModelPath,
     best_of,
+    fold_by_fold,
     judge,
-    path_over,
     walk,
 )
 from coxbench.models.tuning.search import DEFAULT_TRIALS, Setting, check_tuner, search, trials_table
@@ -138,7 +138,11 @@ class PathMethod(Method):
         criterion = self.criterion(training)
         no_genes = None if any(given.values()) else dict(self.no_genes)
         if not self.uses_optuna:
-            return walk(self._path(criterion.folds, False), criterion, axes, no_genes), None
+            make_path = partial(self._path, final=False)
+            path = (
+                fold_by_fold(criterion.folds, make_path, axes[-1]) if training.rebuild else make_path(criterion.folds)
+            )
+            return walk(path, criterion, axes, no_genes), None
         space = {axis.name: given[axis.name] or _span(axis, training) for axis in axes}
         return self._search(criterion, space, no_genes)
 
@@ -174,7 +178,7 @@ class PathMethod(Method):
             if any(complexity[name] == value for name, value in self.no_genes.items()):
                 return [fold.fit_without_genes() for fold in folds]
             if not paths:
-                paths.append(path_over(folds, partial(self.path, final=final)))
+                paths.append(self.path(folds, final))
             return paths[0](**complexity)
 
         return fits
