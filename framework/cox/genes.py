@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
+from operator import iadd
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import eigh, solve_triangular
+from scipy.linalg.lapack import dpstrf
 
-from coxbench.cox.algebra import Floats
+from coxbench.cox.algebra import Floats, scatter
 from coxbench.cox.cores import all_cores, product
+
+_LEADING = 200  # components that are found, where all of them would cost more than they save
 
 
 def gram_of(values: Floats) -> Floats:
@@ -32,13 +36,11 @@ class Genes:
     def release(self) -> None:
         """Called once a fold is done with them. Genes that are cheap to make again free their memory."""
 
-    def products(self) -> Floats:
-        """The smaller of the two Gram matrices, with each gene divided by the root of its factor."""
-        is_wide = self.count >= self.patients
-        if is_wide and (self._parts or self.factors is None):
-            return reduce(np.add, (part.gram / factor for part, factor in self._parts)) if self._parts else self.gram
-        values = self.values if self.factors is None else self.values * self.factors[:, None] ** -0.5
-        return gram_of(values if is_wide else values.T)
+    def penalised_gram(self) -> Floats:
+        """A new Gram matrix, with each gene divided by the root of its factor."""
+        if self._parts or self.factors is None:
+            return reduce(iadd, (part.gram / factor for part, factor in self._parts or [(self, 1.0)]))
+        return gram_of(self.values * self.factors[:, None] ** -0.5)
 
     @cached_property
     def gram(self) -> Floats:
@@ -65,25 +67,55 @@ class RemadeGenes(Genes):
             vars(self).pop(name, None)
 
 
+def root_of(gram: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+    """Variables with this Gram matrix, which is overwritten, and the way from their coefficients to patients' weights.
+
+    With more genes than patients, a penalised model on the genes is one on any such variables.
+    """
+    with all_cores(len(gram) ** 3 / 6):
+        root, pivots, rank, _ = dpstrf(gram.T, overwrite_a=True)
+    variables = np.triu(root[:rank]).take(np.argsort(pivots), axis=1)
+
+    def by_patient(coef: Floats) -> Floats:
+        first = pivots[:rank] - 1
+        return scatter(first, solve_triangular(variables.take(first, axis=1), coef, check_finite=False), len(pivots))
+
+    return variables, by_patient
+
+
 class Rotation:
-    """All principal components. A model on `scores` is a model on the genes with the same Σ factor·β²."""
+    """The leading principal components, and then what they leave. A model on `scores` is a model on the genes with
+    the same Σ factor·β², however rough the components are.
+
+    squares: each component's sum of squares, and for the other rows the mean of theirs.
+    """
 
     def __init__(self, genes: Genes) -> None:
-        self._factors = 1.0 if genes.factors is None else genes.factors
-        self._values, self._wide = genes.values, genes.count >= genes.patients
-        products = genes.products()
-        with all_cores(len(products) ** 3 / 3):
-            squares, vectors = eigh(products.T, driver="evd", check_finite=False)
-        kept = squares > 1e-13 * squares[-1]
-        self.squares: Floats = squares[kept]
-        self._vectors = np.ascontiguousarray(vectors.T[kept])
-        if not self._wide:
-            self._vectors /= np.sqrt(self._factors)
-        self.scores: Floats = (
-            np.sqrt(self.squares)[:, None] * self._vectors if self._wide else product(self._vectors, genes.values)
-        )
+        self._values, self._factors = genes.values, 1.0 if genes.factors is None else genes.factors
+        self._by_patient: Callable[[Floats], Floats] | None = None
+        if genes.count >= genes.patients:
+            variables, self._by_patient = root_of(genes.penalised_gram())
+        else:
+            variables = genes.values if genes.factors is None else genes.values * genes.factors[:, None] ** -0.5
+        basis = _leading_space(variables) if len(variables) > 2 * _LEADING else np.eye(len(variables))
+        leading = product(basis, variables)
+        self.squares, vectors = eigh(gram_of(leading.T), driver="evd", check_finite=False)
+        self._loadings, self.scores = vectors.T @ basis, vectors.T @ leading
+        if len(basis) < len(variables):
+            self.scores = np.concatenate([self.scores, variables])
+            rest = self.scores[len(basis) :]
+            rest -= product(basis.T, leading)
+            self.squares = np.append(self.squares, np.full(len(rest), np.vdot(rest, rest) / len(rest)))
 
     def gene_weights(self, coef: Floats) -> Floats:
-        if self._wide:
-            return self._values @ (coef / np.sqrt(self.squares) @ self._vectors) / self._factors
-        return coef @ self._vectors
+        own, rest = np.split(coef, [len(self._loadings)])
+        weights = own @ self._loadings + (rest - self._loadings @ rest @ self._loadings if len(rest) else 0.0)
+        if self._by_patient:
+            return self._values @ self._by_patient(weights) / self._factors
+        return weights / np.sqrt(self._factors)
+
+
+def _leading_space(variables: Floats) -> Floats:
+    """Orthonormal rows near the leading loadings, by a random sketch (Halko, Martinsson and Tropp 2011)."""
+    sketch = product(np.random.default_rng(0).normal(size=(_LEADING, variables.shape[1])), variables.T)
+    return np.linalg.qr(product(product(sketch, variables), variables.T).T).Q.T

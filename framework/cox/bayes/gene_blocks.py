@@ -5,13 +5,10 @@ from functools import reduce
 from operator import iadd
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dpstrf
 
 from coxbench.cox.algebra import Floats, Indices, scatter
 from coxbench.cox.bayes.priors import gene_shares
-from coxbench.cox.cores import all_cores
-from coxbench.cox.genes import Genes, gram_of
+from coxbench.cox.genes import Genes, gram_of, root_of
 
 _GENES_AT_ONCE = 4000
 
@@ -51,14 +48,5 @@ class GeneBlocks:
             factors[self.blocks[name]] = amount**0.5 * self._factors[self.blocks[name]]
         if len(used := np.flatnonzero(factors)) <= self.values.shape[1]:
             return factors[used, None] * self.values[used], lambda coef: factors * scatter(used, coef, len(factors))
-        # With more genes than patients, any square root of their Gram matrix serves.
-        gram = reduce(iadd, (amount * self._gram(name) for name, amount in amounts.items()))
-        with all_cores(len(gram) ** 3 / 6):
-            root, pivots, rank, _ = dpstrf(gram.T, overwrite_a=True)
-        root = np.triu(root[:rank])
-
-        def gene_weights(coef: Floats) -> Floats:
-            by_patient = scatter(pivots[:rank] - 1, solve_triangular(root[:, :rank], coef), len(pivots))
-            return factors**2 * (self.values @ by_patient)
-
-        return root.take(np.argsort(pivots), axis=1), gene_weights
+        root, by_patient = root_of(reduce(iadd, (amount * self._gram(name) for name, amount in amounts.items())))
+        return root, lambda coef: factors**2 * (self.values @ by_patient(coef))
