@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coxbench.cox.algebra import Floats, Indices, add_scaled, dot, extend_factor, kernel
+from coxbench.cox.algebra import Floats, Indices, add_scaled, dots_into, extend_factor, kernel
 from coxbench.cox.late_entry import exposure, weigh
 from coxbench.cox.likelihood import Expansion, hessian_product
 from coxbench.cox.newton import CoxFit
@@ -66,10 +66,17 @@ def _screen(
     total, of_tied, squares, of_means = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
     for first in range(0, len(genes), _TILE):
         block = genes[first : first + _TILE]
-        for eight in range(0, len(block), 8):  # fills a line of the cache at a time
+        for j in range(0, len(block), 4):
+            last = len(block) - 1
+            a, b, c, d = block[j], block[min(j + 1, last)], block[min(j + 2, last)], block[min(j + 3, last)]
             for i in by_patient:
-                for j in range(np.uint32(eight), np.uint32(min(eight + 8, len(block)))):
-                    tile[i, j] = block[j, order[i]]
+                patient = order[i]
+                tile[i, j], tile[i, j + 1], tile[i, j + 2], tile[i, j + 3] = (
+                    a[patient],
+                    b[patient],
+                    c[patient],
+                    d[patient],
+                )
         squares[:], of_means[:], start, gone = 0.0, 0.0, 0, 0
         for i in range(size):
             while gone < size and until[leavers[gone]] <= i:
@@ -91,12 +98,13 @@ def _screen(
                     removed, share = r / tied, inverse[i - r]
                     for j in range(_TILE):
                         of_means[j] += ((total[j] - removed * of_tied[j]) * share) ** 2
+        for k in range(len(terms) - 1, -1, -1):  # which leaves the scores in `total`
+            dots_into(total, block, terms[k], len(block), block.shape[1])
+            for j in range(len(block) if k else 0):
+                of_means[j] += total[j] ** 2
         for j in range(len(block)):
-            left = squares[j] - of_means[j]
-            for k in range(1, len(terms)):
-                left -= dot(terms[k], block[j], block.shape[1]) ** 2
-            if left > 1e-11 * squares[j]:
-                score[first + j], information[first + j] = dot(terms[0], block[j], block.shape[1]), left
+            if squares[j] - of_means[j] > 1e-11 * squares[j]:
+                score[first + j], information[first + j] = total[j], squares[j] - of_means[j]
     return score, information
 
 

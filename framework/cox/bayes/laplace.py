@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
+from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dpotrf
 
 from coxbench.cox.algebra import Floats
@@ -79,7 +80,7 @@ def laplace(
             break
         for _ in range(_STEPS_PER_FACTOR + len(variance) // 100):
             gradient = variables @ at.residual - coef / variance
-            step = cho_solve((factor, True), gradient, check_finite=False)
+            step = dtrsv(factor, dtrsv(factor, gradient, lower=True), lower=True, trans=1)
             decrement = step @ gradient
             if is_current and decrement < 100 * _TOLERANCE:
                 volume = np.log(factor.diagonal()).sum() + np.log(variance).sum() / 2

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from coxbench.cox.algebra import Floats, Indices, kernel
 from coxbench.data.formula import Formula
 from coxbench.data.gene_sets.gene_ids import symbol_of
 from coxbench.data.notes import flow_note, prefixed
@@ -45,13 +46,26 @@ def patients_in_both(first: CohortParts, second: CohortParts) -> NDArray[np.intp
 
 def standardised_by_study(genes: pd.DataFrame, studies: NDArray[np.str_], known: NDArray[np.bool_]) -> pd.DataFrame:
     """Each study by the mean and deviation of its `known` rows or, if it has hardly any, of all its own."""
-    values = genes.to_numpy(float, copy=True)
+    values = np.array(genes.to_numpy(float).T, order="C")
     for study in np.unique(studies):
         own = studies == study
-        learned = pd.DataFrame(values[own & known if (own & known).sum() > 2 else own])
-        deviation = learned.std(ddof=0).to_numpy()
-        values[own] = (values[own] - learned.mean().to_numpy()) / np.where(deviation > 1e-12, deviation, np.inf)
-    return pd.DataFrame(values, genes.index, genes.columns, copy=False)
+        _standardise(values, np.flatnonzero(own & known if (own & known).sum() > 2 else own), np.flatnonzero(own))
+    return pd.DataFrame(values.T, genes.index, genes.columns, copy=False)
+
+
+@kernel
+def _standardise(genes: Floats, learned: Indices, own: Indices) -> None:
+    for gene in genes:
+        count, total, squares = 0.0, 0.0, 0.0
+        for patient in learned:
+            if not np.isnan(gene[patient]):
+                count, total = count + 1, total + gene[patient]
+        for patient in learned:
+            if not np.isnan(gene[patient]):
+                squares += (gene[patient] - total / count) ** 2
+        mean, deviation = total / count, np.sqrt(squares / count)
+        for patient in own:
+            gene[patient] = (gene[patient] - mean) / (deviation if deviation > 1e-12 else np.inf)
 
 
 def pooled_fields(cohorts: Sequence[CohortParts]) -> dict[str, Any]:

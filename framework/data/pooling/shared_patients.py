@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.linalg import eigh
 from scipy.spatial.distance import cdist
 from scipy.special import bdtrc, ndtri
 
@@ -71,8 +72,12 @@ def _ranks(genes: pd.DataFrame) -> Floats:
 
 def _resemblances(ranks: Floats, components: int) -> Floats:
     """Correlations between patients, in which the leading components count for no more than the next."""
-    patients, sizes, _ = np.linalg.svd(ranks, full_matrices=False)
-    evened = patients * np.minimum(sizes, sizes[min(components, len(sizes) // 3)])
+    wide = ranks if (is_wide := len(ranks) <= ranks.shape[1]) else ranks.T
+    last = len(wide) - 1
+    squares, leading = eigh(wide @ wide.T, subset_by_index=(last - min(components, len(wide) // 3), last))
+    sizes = np.sqrt(squares.clip(min=0))
+    evened = wide - leading * (1 - sizes[0] / (sizes + 1e-300)) @ (leading.T @ wide)
+    evened = evened if is_wide else evened.T
     evened /= np.linalg.norm(evened, axis=1, keepdims=True) + 1e-12
     resemblances = evened @ evened.T
     np.fill_diagonal(resemblances, 0)

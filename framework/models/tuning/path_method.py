@@ -98,7 +98,7 @@ class PathMethod(Method):
         if self.traits.by_block and len(training.blocks) > 1 and not any(given.values()):
             return self._learn_by_block(training)
         candidates, trials = list[Candidate](), None
-        if not training.genes.values.any():
+        if not any(gene.any() for gene in training.genes.values):
             complexity = dict(self.no_genes)
         elif all(isinstance(getattr(self, name), Real) for name in given):
             complexity = {name: values[0] for name, values in given.items()}
