@@ -16,7 +16,7 @@ from coxbench.progress import logged_warnings
 from coxbench.report.build import Report
 from coxbench.study import DEFAULT_METHOD
 from coxbench.study.execute.dispatch import Resources, check_primary, failures, fit_missing, gather
-from coxbench.study.execute.processes import TRACKER, process_for
+from coxbench.study.execute.processes import TRACKER, process_for, started_ahead
 from coxbench.study.gene_test import attach_tests
 from coxbench.study.keys import describe
 from coxbench.study.model_request import Request
@@ -179,11 +179,12 @@ def run_study(
     labelled = _labelled(DEFAULT_METHOD if methods is None else methods)
     requests = [Request(method, label=label, covariates=kind, **shared) for label, method in labelled for kind in kinds]
     provenance = {"command": "coxbench.run_study", "config": describe(vars(protocol), code=False)}
-    with logged_warnings() as warnings:
-        (plan,) = plan_cohort(cohort, [Job(protocol, requests, provenance)])
-    run = StudyRun([plan], Store(output), resources, report, tracking, notices=warnings)
-    run.begin(force)
-    run.fit()
+    with started_ahead(output, workers != 0 and not cluster, tracking):
+        with logged_warnings() as warnings:
+            (plan,) = plan_cohort(cohort, [Job(protocol, requests, provenance)])
+        run = StudyRun([plan], Store(output), resources, report, tracking, notices=warnings)
+        run.begin(force)
+        run.fit()
     study = run.conclude()
     check_primary(study, primary)
     for problem in run.problems:

@@ -31,6 +31,6 @@ def public_notes(notes: Iterable[str]) -> list[str]:
 
 
 def shareable(text: str, ids: Iterable[str], instead: str) -> str:
-    """`instead` if the text holds any id. A short one must stand alone, where a count can still pass for it."""
-    words = set(re.findall(r"\w+(?:[.,]\d+)*", text))
+    """`instead` if the text holds any id. A short one must be a whole word or number, which a count can pass for."""
+    words = {*re.findall(r"\w+", text), *re.findall(r"\d+", text)}
     return instead if any(id in words if len(id) < 3 and id.isalnum() else id in text for id in ids) else text

@@ -111,7 +111,7 @@ def _multiply_steps(
             near[np.uint32(count)] = patient
             count += (low <= risk[patient]) & (risk[patient] <= high)
         for patient in near[:count]:
-            own, weight, row = risk[patient], copies[patient], np.uint32(3 + 2 * period[patient])
+            own, weight, slot = risk[patient], copies[patient], np.uint32(3 + 2 * period[patient])
             if not kind[patient]:
                 for j in range(_TILE):
                     work[2, j] += weight if abs(own - work[0, j]) <= work[1, j] else 0.0
@@ -121,8 +121,8 @@ def _multiply_steps(
                 joining = weight if abs(own - work[0, j]) <= work[1, j] else 0.0
                 work[2, j] = at_risk = work[2, j] + joining
                 hazard = joining / max(at_risk, 1.0)
-                work[row, j] += hazard * (is_event - work[row, j])
-                work[row + 1, j] += hazard * (1.0 - work[row + 1, j])
+                work[slot, j] += hazard * (is_event - work[slot, j])
+                work[slot + 1, j] += hazard * (1.0 - work[slot + 1, j])
         for j in range(size):
             free, spared = 1.0, 1.0
             for row in range(periods):

@@ -38,8 +38,9 @@ def rankings(prediction: Prediction, time: float) -> list[Ranking]:
 
 
 def _rankings(prediction: Prediction, time: float) -> list[Ranking]:
-    scores = (prediction.markers(np.array([time]))[rows, 0] for rows in prediction.strata)
-    return [Ranking(order := own.argsort(), *_tie_bounds(own[order])) for own in scores]
+    scores = [prediction.markers(np.array([time]))[rows, 0] for rows in prediction.strata]
+    orders = [own.argsort() for own in scores]
+    return [Ranking(order, *_tie_bounds(own[order])) for own, order in zip(scores, orders, strict=True)]
 
 
 @kernel

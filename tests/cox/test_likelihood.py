@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import logsumexp
 
-from coxbench.cox.algebra import extend_factor, shrink_factor, solve_factored
+from coxbench.cox.algebra import exponentiate, extend_factor, shrink_factor, solve_factored
 from coxbench.cox.likelihood import expand, hessian_product, log_likelihood, whiten
 from coxbench.cox.newton import fit_cox
 from coxbench.cox.risk_sets import TIES, risk_sets
@@ -81,3 +81,21 @@ def test_a_factor_shrinks_to_that_of_the_smaller_matrix():
         extend_factor(factor, row, 0.0)
     shrink_factor(factor, 2, 6)
     np.testing.assert_allclose(solve_factored(factor, np.ones(5), 5), np.linalg.solve(rest @ rest.T, np.ones(5)))
+
+
+def test_the_vectorised_exponential_is_numpys():
+    values = np.append(np.linspace(-699, 30, 10_001), [-np.inf, np.nan])
+    exponentiate(found := values.copy())
+    np.testing.assert_allclose(found, np.exp(values), rtol=1e-13)
+    np.testing.assert_allclose(found[np.abs(values) < 10], np.exp(values[np.abs(values) < 10]), rtol=1e-15)
+
+
+@pytest.mark.parametrize("ties", TIES)
+@pytest.mark.parametrize("spread", [20, 300, 5000])
+def test_no_spread_of_risks_overflows(ties, spread):
+    random = np.random.default_rng(spread)
+    time, event, strata = random.integers(60, size=400), random.random(400) < 0.8, random.integers(2, size=400)
+    eta = spread * (random.normal(size=400) - time / 10)
+    at = expand(risk_sets(time, event, strata, ties), eta)
+    assert at.loglik == pytest.approx(by_definition(time, event, strata, ties, eta), rel=1e-12)
+    assert at.residual.sum() == pytest.approx(0, abs=1e-9)

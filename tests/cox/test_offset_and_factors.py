@@ -8,19 +8,20 @@ from coxbench.cox.risk_sets import risk_sets
 from coxbench.extend import Fold, Genes, LassoPath, RidgePath, fit_cox, largest_penalty
 
 
-@pytest.fixture(params=[30, 200])
+# The larger ones have more components than ridge finds.
+@pytest.fixture(params=[(30, 90), (200, 90), (450, 500), (500, 450)])
 def problem(request):
-    random = np.random.default_rng(0)
-    z, genes, offset = random.normal(size=(2, 90)), random.normal(size=(request.param, 90)), random.normal(size=90)
+    random, (count, size) = np.random.default_rng(0), request.param
+    z, genes, offset = random.normal(size=(2, size)), random.normal(size=(count, size)), random.normal(size=size)
     genes -= genes.mean(axis=1, keepdims=True)
-    time, event = random.exponential(np.exp(-offset - genes[0])).round(1), random.random(90) < 0.7
+    time, event = random.exponential(np.exp(-offset - genes[0])).round(1), random.random(size) < 0.7
     fold = Fold(risk_sets(time, event, ties="efron", offset=offset), z, Genes(genes))
 
     def gradients(fit):
         residual = expand(risk_sets(time, event, ties="efron"), offset + fit.gamma @ z + fit.beta() @ genes).residual
         return z @ residual, genes @ residual
 
-    return fold, random.uniform(0.2, 5, request.param), gradients
+    return fold, random.uniform(0.2, 5, count), gradients
 
 
 def test_an_offset_shifts_its_variables_coefficient():
@@ -44,7 +45,7 @@ def test_lasso(problem):
     penalty = 0.3 * largest_penalty(fold, factors)
     (fit,) = LassoPath([fold], 1e-9, factors=factors)(penalty)
     (clinical, of_genes), chosen = gradients(fit), fit.beta() != 0
-    pull = of_genes / (90 * penalty * factors)
+    pull = of_genes / (len(fold.rows) * penalty * factors)
     assert 0 < chosen.sum() < len(chosen)
     np.testing.assert_allclose(clinical, 0, atol=1e-6)
     np.testing.assert_allclose(pull[chosen], np.sign(fit.beta()[chosen]), atol=1e-6)

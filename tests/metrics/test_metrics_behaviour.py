@@ -185,3 +185,24 @@ def test_tiny_strata_ties_and_wild_scores_give_a_value_or_a_reason(scored, seed)
         values, reasons = scorer(predict(y, random.integers(-2, 3, size) * 100.0, y[::2]))
         assert {column for column, value in values.items() if np.isnan(value)} == set(reasons)
         assert not any(values[column] < 0 or values[column] > 1 + 1e-9 for column in ("auc_3", "uno_c", "lrt_p"))
+
+
+@pytest.mark.parametrize("competes", [False, True])
+def test_the_auc_of_a_large_resample_follows_its_definition(competes):
+    random = np.random.default_rng(0)
+    risk, cause = random.standard_t(3, 700), random.choice(3, 700, p=[0.3, 0.5, 0.2] if competes else [0.3, 0.7, 0])
+    time, rows = random.exponential(np.exp(-risk.clip(-2, 2))).round(1), random.integers(700, size=900)
+    rows = rows[np.argsort(-time[rows], kind="stable")]
+    risk, cause, time = risk[rows], cause[rows], time[rows]
+    ranked, incidence = np.sort(risk), np.zeros((2, 900))
+    for place, own in enumerate(ranked):
+        radius = ranked[min(ranked.searchsorted(own) + 45, 899)] - own
+        near, free = np.abs(risk - own) <= radius, 1.0
+        for when in np.unique(time[near & (cause > 0)]):
+            at_risk, now = (near & (time >= when)).sum(), near & (time == when)
+            incidence[:, place] += (when <= np.array([0.5, 2])) * free * (now & (cause == 1)).sum() / at_risk
+            free *= 1 - (now & (cause > 0)).sum() / at_risk
+    higher = (np.sign(ranked[:, None] - ranked) + 1) / 2
+    expected = [cases @ higher @ (1 - cases) / (cases.sum() * (1 - cases).sum()) for cases in incidence]
+    y = make_outcome(cause == 1, time, competing=cause == 2 if competes else None)
+    np.testing.assert_allclose(roc_curves(Prediction(y, risk), [0.5, 2], span=0.05).auc, expected, rtol=1e-10)

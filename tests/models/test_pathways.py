@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -187,3 +189,27 @@ def test_constant_genes_and_few_events_give_finite_scores(cohort):
     y["event"][np.flatnonzero(y["event"])[4:]] = False
     for name in ("pathway_spca", "pathway_lasso"):
         assert np.isfinite(model(name).fit(X, y).predict(X)).all()
+
+
+@pytest.mark.parametrize("inner", ["lasso", "spls", "spca"])
+def test_walking_fold_by_fold_is_walking_in_step(inner, cohort, monkeypatch):
+    def in_step(folds, make_path, axis):
+        paths = [make_path([fold]) for fold in folds]
+        return lambda **complexity: [path(**complexity)[0] for path in paths]
+
+    nested = PathwayModel(make_method(inner, clinical=CLINICAL, cv=3), gene_sets=SETS)
+    ahead = nested.fit(cohort.X, cohort.y).cv_results_
+    monkeypatch.setattr("coxbench.models.tuning.path_method.fold_by_fold", in_step)
+    np.testing.assert_allclose(ahead, nested.fit(cohort.X, cohort.y).cv_results_, rtol=1e-6)
+
+
+def test_nested_tuning_holds_one_folds_supergenes_at_a_time(cohort):
+    random = np.random.default_rng(0)
+    sets = {f"set{k}": random.choice(cohort.genes, 5, replace=False).tolist() for k in range(3000)}
+    nested = model(gene_sets=sets, screen_genes=False, clusters=False)
+    nested.fit(cohort.X, cohort.y)  # compiles
+    tracemalloc.start()
+    nested.fit(cohort.X, cohort.y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * 8 * len(sets) * len(cohort.y)  # ten folds and the whole would be 11

@@ -115,9 +115,14 @@ def test_supervised_pca_keeps_a_signature_whose_genes_are_all_strong(cohort):
 def test_shared_work_changes_no_result(name, cohort):
     with shared_work():
         fit("spls", cohort.X, cohort.y, covariates="genomic")
+        fit("spls", cohort.X, cohort.y, n_genes=[90, 100, 110])
+        fit("spcr", cohort.X, cohort.y)
+        fit("pcr", cohort.X, cohort.y, covariates="genomic")
         fit("ridge", cohort.X, cohort.y)
         together = fit(name, cohort.X, cohort.y)
-    np.testing.assert_array_equal(together.coef_, fit(name, cohort.X, cohort.y).coef_)
+    alone = fit(name, cohort.X, cohort.y)
+    np.testing.assert_array_equal(together.coef_, alone.coef_)
+    np.testing.assert_array_equal(together.cv_results_, alone.cv_results_)
 
 
 @pytest.mark.parametrize("name", ["clinical", *GENE_METHODS])
@@ -164,7 +169,9 @@ def test_components_run_from_the_clinical_fit_to_the_full_one(name, cohort):
     )
 
 
-def test_pls_components_span_the_krylov_space_of_the_weighted_problem(cohort):
+@pytest.mark.parametrize("shape", [(90, 130), (130, 90)])  # by the Gram matrix, and by the genes
+def test_pls_components_span_the_krylov_space_of_the_weighted_problem(shape, simulate):
+    cohort = simulate(*shape, signal=1.6)
     X, y = cohort.X.drop(columns="grade"), cohort.y
     sets, scaled = risk_sets(y["time"], y["event"]), ((X - X.mean()) / X.std(ddof=0)).to_numpy()
     residual = expand(sets, fit_cox(sets, scaled[:, 0]).eta).residual

@@ -218,3 +218,10 @@ def test_a_study_with_workers_is_logged_by_another_process_with_its_report(tmp_p
         assert "artifacts/report.html" in one.data.tags["mlflow.note.content"]
         (config,) = tmp_path.glob(f"mlartifacts/{one.info.run_id}/*/config.json")
         assert json.loads(config.read_text())["config"]["method"]["method"] == one.data.params["method"]
+
+
+def test_mlflow_keeps_its_own_messages_off_the_terminal(tmp_path):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW")}
+    printed = run(*TOY, "splits=1", f"output={tmp_path / 'results'}", env=environment)
+    assert (tmp_path / "results" / "mlflow.db").exists()
+    assert "INFO" not in printed

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve, solve_triangular
-from scipy.linalg.blas import dtrsv
+from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpotrf
 
 from coxbench.cox.algebra import Floats
@@ -16,6 +15,12 @@ from coxbench.errors import CoxbenchError
 _TOLERANCE = 1e-6  # of the Newton decrement
 _STEPS_PER_FACTOR = 8
 _MOST_FACTORS = 100
+
+
+def _solved(factor: Floats, right: Floats) -> Floats:
+    """As `cho_solve`, which takes several times as long for a single vector."""
+    half = solve_triangular(factor, right, lower=True, check_finite=False)
+    return solve_triangular(factor, half, trans=1, lower=True, check_finite=False)
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class Posterior:
 
     def solve(self, right: Floats) -> Floats:
         """The posterior covariance times `right`."""
-        return cho_solve((self.factor, True), right, check_finite=False)
+        return _solved(self.factor, right)
 
     def under_priors(self, variances: Floats) -> tuple[Floats, Floats]:
         """The log evidence and the mode under other priors of the leading coefficients, one a row of `variances`.
@@ -80,7 +85,7 @@ def laplace(
             break
         for _ in range(_STEPS_PER_FACTOR + len(variance) // 100):
             gradient = variables @ at.residual - coef / variance
-            step = dtrsv(factor, dtrsv(factor, gradient, lower=True), lower=True, trans=1)
+            step = _solved(factor, gradient)
             decrement = step @ gradient
             if is_current and decrement < 100 * _TOLERANCE:
                 volume = np.log(factor.diagonal()).sum() + np.log(variance).sum() / 2

@@ -90,11 +90,12 @@ def _of_half(
     held_rows = partial(values.take, held_out.rows, axis=1) if refit else partial(held_out.score_test_terms, values)
     tables: list[Callable[[], Any]] = [held_rows, lambda: (half.screen, _centred(values, half.rows))]
     held, (screen, own) = each(call, tables, 10 * values.size)
-    sets, variables, *model = held_out.model
+    sets, variables, precision, start, at = held_out.model
 
     def fill(part: slice) -> None:
-        members, slot = (genes, starts[part.start : part.stop + 1]), (sets, variables.copy(), *model)
-        found[part] = _log_statistics(members, screen, own, held, grids[part], wanted[part], refit, slot)
+        members = genes, starts[part.start : part.stop + 1]
+        model = sets, variables.copy(), precision, start, at  # its last variable is written to
+        found[part] = _log_statistics(members, screen, own, held, grids[part], wanted[part], refit, model)
 
     each(fill, _parts(starts), 100 * len(genes) * len(half.rows) / _PARTS)
     return found

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from loky import ProcessPoolExecutor
@@ -38,8 +39,10 @@ def process_for(role: tuple[str, ...]) -> Any:
 
 
 @contextmanager
-def started_ahead(*roles: tuple[str, ...]) -> Iterator[None]:
-    """Their imports take seconds, which can pass while the study is still being planned."""
+def started_ahead(output: object, is_local: bool, tracking: bool) -> Iterator[None]:
+    """Those that a new study is sure to need. Their imports take seconds, which can pass while it is planned."""
+    is_new = is_local and not (output and Path(str(output), "store").expanduser().exists())
+    roles = [WORKER, *[TRACKER] * bool(output and tracking)] if is_new else []
     _ahead.update({role: process_for(role) for role in roles})
     try:
         yield
