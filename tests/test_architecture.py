@@ -66,6 +66,15 @@ def test_no_modules_import_in_a_circle():
     assert len(order) == len(TREES)
 
 
+def test_no_sibling_folders_import_in_a_circle():
+    folders = {module: set() for module in FRAMEWORK if any(other.startswith(f"{module}.") for other in TREES)}
+    for module in FRAMEWORK:
+        own = module.rpartition(".")[0]
+        others = {name.rpartition(".")[0] for name in imports(module) if name in FRAMEWORK} - {own}
+        folders.get(own, set()).update(name for name in others if name.rpartition(".")[0] == own.rpartition(".")[0])
+    assert len(list(TopologicalSorter(folders).static_order())) > 10
+
+
 def test_built_in_plugins_import_only_documented_names():
     for module in TREES.keys() - FRAMEWORK:
         for imported in (name for name in imports(module) if name.startswith("coxbench.")):

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from coxbench import registry
-from coxbench.data.checks.table import checked_table
+from coxbench.data.checked_table import checked_table
 from coxbench.data.formula import parse_formula
 from coxbench.data.notes import flow_note
 from coxbench.data.outcome import (

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from coxbench.cox.algebra import Floats
-from coxbench.data.checks.missing_codes import coded_value, is_declared, is_usual_code
 from coxbench.data.cohort import Cohort
 from coxbench.data.outcome import strata_of
 from coxbench.data.read.assemble import Patients
 from coxbench.data.read.expression import read_numbers
+from coxbench.data.read.missing_codes import coded_value, is_declared, is_usual_code
 from coxbench.data.read.options import Choices
 from coxbench.data.schema import EXPRESSION
 from coxbench.errors import CoxbenchError, some

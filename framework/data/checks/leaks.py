@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coxbench.data.outcome import Outcome
-from coxbench.data.read.patient_ids import PATIENT_COLUMN
 from coxbench.data.text.cells import is_missing, name_key, texts
+from coxbench.data.text.patient_ids import PATIENT_COLUMN
 from coxbench.errors import CoxbenchError, some
 
 _OUTCOME_CORRELATION = 0.95

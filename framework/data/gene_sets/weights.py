@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from coxbench.data.gene_sets.gene_ids import gene_keys
-from coxbench.data.read.patient_ids import is_row_numbers
 from coxbench.data.schema import Schema, single_genes
 from coxbench.data.text.cells import (
     as_number,
@@ -20,6 +19,7 @@ from coxbench.data.text.cells import (
     is_number,
     texts,
 )
+from coxbench.data.text.patient_ids import is_row_numbers
 from coxbench.data.text.tables import read_table
 from coxbench.errors import CoxbenchError, some
 

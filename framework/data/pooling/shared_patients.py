@@ -14,7 +14,7 @@ from scipy.linalg import eigh
 from scipy.spatial.distance import cdist
 from scipy.special import bdtrc, ndtri
 
-from coxbench.data.read.patient_ids import loose
+from coxbench.data.text.patient_ids import loose
 
 Floats = NDArray[np.float64]
 

@@ -12,9 +12,9 @@ from coxbench.data.outcome import Outcome
 from coxbench.data.read.expression import read_values, with_labels
 from coxbench.data.read.join import join
 from coxbench.data.read.options import Choices
-from coxbench.data.read.patient_ids import loose
 from coxbench.data.read.transform import recipe_of, transformed
 from coxbench.data.schema import Recipe
+from coxbench.data.text.patient_ids import loose
 from coxbench.data.text.tables import Table
 from coxbench.errors import CoxbenchError, some
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from coxbench.data.checks.missing_codes import refuse_missing_codes
 from coxbench.data.formula import parse_formula
+from coxbench.data.read.missing_codes import refuse_missing_codes
 from coxbench.data.read.options import Choices, listed
 from coxbench.data.text.cells import (
     as_number,

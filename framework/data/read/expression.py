@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from coxbench.data.checks.missing_codes import equals_any, is_declared, refuse_missing_codes
+from coxbench.data.read.missing_codes import equals_any, is_declared, refuse_missing_codes
 from coxbench.data.read.options import Choices
-from coxbench.data.read.patient_ids import ID_COLUMN, has_labels, is_row_numbers
 from coxbench.data.text.cells import as_numbers, is_missing, is_missing_number, is_number, name_key, texts
+from coxbench.data.text.patient_ids import ID_COLUMN, has_labels, is_row_numbers
 from coxbench.errors import CoxbenchError, some
 
 Matrix = NDArray[np.float64]

@@ -9,10 +9,13 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from coxbench.data.checks.missing_codes import is_declared
 from coxbench.data.read.expression import with_labels
+from coxbench.data.read.missing_codes import is_declared
 from coxbench.data.read.options import Choices, listed
-from coxbench.data.read.patient_ids import (
+from coxbench.data.schema import Schema
+from coxbench.data.text import limits
+from coxbench.data.text.cells import find_column, is_missing, name_key, texts
+from coxbench.data.text.patient_ids import (
     ID_COLUMN,
     has_labels,
     id_columns,
@@ -21,9 +24,6 @@ from coxbench.data.read.patient_ids import (
     match_ids,
     one_tumour_each,
 )
-from coxbench.data.schema import Schema
-from coxbench.data.text import limits
-from coxbench.data.text.cells import find_column, is_missing, name_key, texts
 from coxbench.errors import CoxbenchError, some, suggest
 
 Tables = tuple[pd.DataFrame, pd.DataFrame]

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from coxbench.data.checks.missing_codes import is_declared
 from coxbench.data.notes import flow_note
+from coxbench.data.read.missing_codes import is_declared
 from coxbench.data.read.options import listed
-from coxbench.data.read.patient_ids import ID_COLUMN
 from coxbench.data.text.cells import as_number, column_numbers, find_column, is_missing, is_number, name_key, texts
+from coxbench.data.text.patient_ids import ID_COLUMN
 from coxbench.errors import CoxbenchError, suggest
 
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}

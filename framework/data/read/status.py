@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from coxbench.data.checks.missing_codes import coded_value, equals_any, is_usual_code
 from coxbench.data.notes import flow_note
+from coxbench.data.read.missing_codes import coded_value, equals_any, is_usual_code
 from coxbench.data.read.options import Choices, listed
 from coxbench.data.text.cells import as_number, is_missing_number, is_number, name_key, plain, texts
 from coxbench.errors import CoxbenchError, some

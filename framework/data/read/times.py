@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from coxbench.data.checks.missing_codes import refuse_missing_codes, refuse_placeholder_dates
+from coxbench.data.read.missing_codes import refuse_missing_codes, refuse_placeholder_dates
 from coxbench.data.read.options import Choices
 from coxbench.data.text.cells import WHOLE_DATE, cell_namer, column_numbers, is_missing_number, is_number, texts
 from coxbench.data.units import as_unit, time_factor, unit_in_name
