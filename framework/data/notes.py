@@ -31,6 +31,7 @@ def public_notes(notes: Iterable[str]) -> list[str]:
 
 
 def shareable(text: str, ids: Iterable[str], instead: str) -> str:
-    """`instead` if the text holds any id. A short one must be a whole word or number, which a count can pass for."""
+    """`instead` if the text holds any id. A number or a short id must stand whole, and a count can pass for it."""
     words = {*re.findall(r"\w+", text), *re.findall(r"\d+", text)}
-    return instead if any(id in words if len(id) < 3 and id.isalnum() else id in text for id in ids) else text
+    found = (id in (words if id.isdigit() or (id.isalnum() and len(id) < 3) else text) for id in ids)
+    return instead if any(found) else text

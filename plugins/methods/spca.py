@@ -119,7 +119,9 @@ class _RefittedStatistic:
         self._held_out = [HeldOut(training.risk_sets(rows, "efron"), training.z) for _, rows in pairs]
 
     def score(self, index: int, fit: FoldFit) -> float:
-        return self._held_out[index].likelihood_ratio(fit.eta - fit.gamma @ self._z)
+        of_genes = fit.eta - fit.gamma @ self._z
+        is_real = np.ptp(of_genes) > 1e-10 * np.ptp(fit.eta)  # a refit would find a slope in rounding error too
+        return self._held_out[index].likelihood_ratio(of_genes * is_real)
 
     def pool(self, scores: Sequence[float]) -> float:
         return float(np.exp(np.mean(np.log(scores))))

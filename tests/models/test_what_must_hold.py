@@ -169,9 +169,13 @@ def test_components_run_from_the_clinical_fit_to_the_full_one(name, cohort):
     )
 
 
-@pytest.mark.parametrize("shape", [(90, 130), (130, 90)])  # by the Gram matrix, and by the genes
-def test_pls_components_span_the_krylov_space_of_the_weighted_problem(shape, simulate):
-    cohort = simulate(*shape, signal=1.6)
+def test_pls_by_the_gram_matrix_is_pls_by_the_genes(cohort, monkeypatch):
+    by_gram = fit("spls", cohort.X, cohort.y).cv_results_
+    monkeypatch.setattr("coxbench.cox.solvers.components._FEW_PATIENTS", 0)
+    np.testing.assert_allclose(by_gram, fit("spls", cohort.X, cohort.y).cv_results_, rtol=1e-8)
+
+
+def test_pls_components_span_the_krylov_space_of_the_weighted_problem(cohort):
     X, y = cohort.X.drop(columns="grade"), cohort.y
     sets, scaled = risk_sets(y["time"], y["event"]), ((X - X.mean()) / X.std(ddof=0)).to_numpy()
     residual = expand(sets, fit_cox(sets, scaled[:, 0]).eta).residual
@@ -270,3 +274,18 @@ def test_prediction_names_what_it_cannot_score(cohort):
         model.predict(cohort.X.assign(grade="unknown"))
     with pytest.raises(CoxbenchError, match="lacks 1 of the model's 130 genes: g4"):
         model.predict(cohort.X.drop(columns="g4"))
+
+
+def test_spca_finds_no_genes_in_rounding_error(simulate):
+    for seed in range(4):
+        cohort = simulate(100, 60, seed=seed)
+        table = fit("spca", cohort.X, cohort.y).cv_results_
+        assert table.loc[np.isinf(table["threshold"]), "criterion"].item() < 1e-9
+
+
+def test_pls_on_unscaled_genes_predicts_what_it_fitted(simulate):
+    cohort = simulate(80, 200)
+    X = cohort.X.assign(g0=1e8 * cohort.X["g0"])
+    risk = fit("pls", X, cohort.y, n_components=4, standardize=False).predict(X)
+    residual = expand(risk_sets(cohort.y["time"], cohort.y["event"]), risk).residual
+    assert residual @ risk == pytest.approx(0, abs=1e-4)

@@ -9,6 +9,7 @@ import coxbench
 from coxbench import Cohort, CoxbenchError
 from coxbench.cli import main
 from coxbench.comparison.statistics import random_effects
+from coxbench.data.pooling.concat import standardised_by_study
 
 QUIET = {"workers": 0, "tracking": False, "report": False, "added_value": False, "metrics": []}
 
@@ -210,3 +211,10 @@ def test_late_entry_pools_with_a_time_of_zero(study):
     late = coxbench.make_outcome(first.y["event"], first.y["time"], entry=first.y["time"] / 4)
     early = coxbench.make_outcome(second.y["event"], np.append(0, second.y["time"][1:]))
     assert len(Cohort.concat([replace(first, y=late), replace(second, y=early)]).y) == 240
+
+
+def test_a_gene_that_is_constant_in_one_study_is_zero_there():
+    random = np.random.default_rng(0)
+    genes, studies = pd.DataFrame(random.gamma(3, 500, (800, 10))), np.repeat(["a", "b"], 400)
+    genes.iloc[:400] = np.tile(random.uniform(500, 2000, 10).round(2), (400, 1))
+    assert not standardised_by_study(genes, studies, np.ones(800, bool)).iloc[:400].to_numpy().any()

@@ -64,6 +64,10 @@ def test_a_text_with_an_id_of_any_length_is_withheld(text, ids):
     assert shareable("out of licence", ids, "withheld") == "out of licence"
 
 
+def test_a_count_that_only_holds_an_ids_digits_is_shown():
+    assert shareable("1000 genes are absent", ["1", "10", "100"], "withheld") == "1000 genes are absent"
+
+
 @pytest.mark.usefixtures("no_images")
 def test_it_is_rebuilt_only_when_it_must_be_and_removes_only_its_own_files(simulate, tmp_path):
     def write():

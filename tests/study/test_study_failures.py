@@ -1,7 +1,9 @@
 import multiprocessing
+import os
 import random
 import signal
 import subprocess
+import threading
 import time
 
 import pytest
@@ -9,6 +11,7 @@ from faulty_plugin import Faulty, toy_cohort
 from study_helpers import QUICK_COMMAND, TOY, is_gone, lines, results, started, stored, wait_until
 
 import coxbench
+from coxbench.study.execute.processes import WORKER, process_for, started_ahead
 
 REASONS = {
     "raise": "ZeroDivisionError",
@@ -97,3 +100,21 @@ def test_a_study_killed_at_twenty_random_moments_loses_no_finished_split(tmp_pat
     coxbench.run_study(*arguments, output=output, workers=0, **options)
     coxbench.run_study(*arguments, output=tmp_path / "clean", workers=0, **options)
     assert results(output) == results(tmp_path / "clean")
+
+
+def test_a_worker_outlives_the_thread_of_another_study():
+    taken, began = threading.Event(), []
+
+    def other_study():
+        with started_ahead(None, True, False):
+            began.append(True)
+            taken.wait()
+
+    (thread := threading.Thread(target=other_study)).start()
+    wait_until(lambda: began)
+    with process_for(WORKER) as worker:
+        pid = worker.submit(os.getpid).result()
+        taken.set()
+        thread.join()
+        time.sleep(0.3)
+        assert worker.submit(os.getpid).result() == pid

@@ -48,9 +48,7 @@ class RankedGenes:
             own = values.take(rows, axis=1)
             own -= own.mean(axis=1, keepdims=True)
             _, loadings = leading_eigenvectors(gram_of(own.T), count)
-            return Components(
-                loadings @ values, lambda coef: scatter(chosen, coef @ loadings[: len(coef)], genes.count)
-            )
+            return self._of_loadings(loadings @ values, loadings, chosen)
         gram = self._gram_of(len(chosen))
         covers_all = len(gram) == genes.patients
         decompose = partial(leading_eigenvectors, gram, count, rows if covers_all else np.arange(len(rows)))
@@ -58,23 +56,30 @@ class RankedGenes:
         squares, vectors = share(decompose, (gram,), (rows.tobytes(), count)) if share else decompose()
         duals = np.zeros((len(squares), genes.patients))
         duals[:, slice(None) if covers_all else rows] = vectors / np.sqrt(squares)[:, None]
-        scores = duals @ gram if covers_all else np.zeros_like(duals)
-        for dual, score in () if covers_all else zip(duals, scores, strict=True):
-            _covary(genes.values, chosen, dual, score)
-        return self._of_duals(scores, duals, chosen)
+        if covers_all:
+            return self._of_duals(duals @ gram, duals, chosen)
+        loadings, scores = np.empty((len(duals), len(chosen))), np.zeros_like(duals)
+        for dual, loading, score in zip(duals, loadings, scores, strict=True):
+            _covary(genes.values, chosen, dual, loading, score)
+        return self._of_loadings(scores, loadings, chosen)
 
     def partial_least_squares(self, gene_count: int, count: int) -> Components:
         """One pass of PLS, weighted by the expected events μ of the clinical fit.
 
         The residual carried is d − μ, which is μ times the working residual, so nothing divides by μ.
         """
-        genes, chosen, clinical = self._genes, self._ranking[:gene_count], self._fold.clinical
-        if 0.7 * genes.patients <= len(self._rows) <= len(chosen) and genes.patients <= _FEW_PATIENTS:
-            source = self._gram_of(len(chosen)), chosen[:0]
-        else:
-            source = genes.values, np.sort(chosen)
-        found = _pls(self._fold.sets, clinical.expansion.residual, clinical.variables, *source, min(count, len(chosen)))
-        return self._of_duals(*found, chosen)
+        genes, chosen, fold = self._genes, self._ranking[:gene_count], self._fold
+        pls = partial(
+            _pls, fold.sets, fold.clinical.expansion.residual, fold.clinical.variables, min(count, len(chosen))
+        )
+        # A Gram matrix has half the digits, so it serves the folds and never the refit.
+        if 0.7 * genes.patients <= len(self._rows) < genes.patients <= min(len(chosen), _FEW_PATIENTS):
+            return self._of_duals(*pls(self._gram_of(len(chosen)), chosen[:0]), chosen)
+        return self._of_loadings(*pls(genes.values, chosen := np.sort(chosen)), chosen)
+
+    def _of_loadings(self, scores: Floats, loadings: Floats, chosen: Indices) -> Components:
+        count = self._genes.count
+        return Components(scores, lambda coef: scatter(chosen, coef @ loadings[: len(coef)], count))
 
     def _of_duals(self, scores: Floats, duals: Floats, chosen: Indices) -> Components:
         values = self._genes.values
@@ -108,9 +113,9 @@ class RankedGenes:
 
 @kernel
 def _pls(
-    sets: RiskSets, residual: Floats, z: Floats, genes: Floats, chosen: Indices, count: int
+    sets: RiskSets, residual: Floats, z: Floats, count: int, genes: Floats, chosen: Indices
 ) -> tuple[Floats, Floats]:
-    """The scores, and the residuals whose covariances are the loadings. With none `chosen`, `genes` is their Gram."""
+    """The scores and loadings. With none `chosen`, `genes` is a Gram matrix, and the loadings weigh patients."""
     patients, stratum = len(residual), -1
     expected, strata = np.zeros(patients), np.zeros(patients, np.int64)
     for i, patient in enumerate(sets.order):
@@ -119,20 +124,24 @@ def _pls(
     residual, explained = residual.copy(), np.zeros((len(z) + count, patients))
     for j in range(len(z)):
         _deflate(z[j], expected, strata, explained, j, residual)
-    duals, scores, floor = np.empty((count, patients)), np.zeros((count, patients)), 1e-20
+    loadings, scores, floor = np.empty((count, len(chosen) or patients)), np.zeros((count, patients)), 1e-20
     for found in range(count):
         if len(chosen):
-            square = _covary(genes, chosen, residual, scores[found])
+            _covary(genes, chosen, residual, loadings[found], scores[found])
+            square = dot(loadings[found], loadings[found], len(chosen))
         else:
             dots_into(scores[found], genes, residual, patients, patients)
             square = dot(scores[found], residual, patients)
+            for i in range(patients):
+                loadings[found, i] = residual[i]
         if square <= floor:
-            return scores[:found], duals[:found]
-        floor = max(floor, (1e-20 if len(chosen) else 1e-13) * square)  # a Gram matrix has half the digits
-        for i in range(patients):
-            scores[found, i], duals[found, i] = scores[found, i] / np.sqrt(square), residual[i] / np.sqrt(square)
+            return scores[:found], loadings[:found]
+        floor = max(floor, (1e-20 if len(chosen) else 1e-13) * square)
+        for row in (loadings[found], scores[found]):
+            for i in range(len(row)):
+                row[i] /= np.sqrt(square)
         _deflate(scores[found], expected, strata, explained, len(z) + found, residual)
-    return scores, duals
+    return scores, loadings
 
 
 @kernel
@@ -159,20 +168,18 @@ def _deflate(
 
 
 @kernel
-def _covary(genes: Floats, chosen: Indices, residual: Floats, score: Floats) -> float:
-    """Adds XᵀX·residual to `score` and returns ‖X·residual‖², in one pass over the chosen genes, four at a time."""
-    whole, square = len(chosen) // 4 * 4, 0.0
+def _covary(genes: Floats, chosen: Indices, residual: Floats, loading: Floats, score: Floats) -> None:
+    """loading = X·residual and score = Xᵀ·loading, in one pass over the chosen genes, four at a time."""
+    whole = len(chosen) // 4 * 4
     for k in range(0, whole, 4):
         a, b, c, d = genes[chosen[k]], genes[chosen[k + 1]], genes[chosen[k + 2]], genes[chosen[k + 3]]
         ta = tb = tc = td = 0.0
         for i in range(len(residual)):
             r = residual[i]
             ta, tb, tc, td = ta + a[i] * r, tb + b[i] * r, tc + c[i] * r, td + d[i] * r
-        square += ta * ta + tb * tb + tc * tc + td * td
+        loading[k], loading[k + 1], loading[k + 2], loading[k + 3] = ta, tb, tc, td
         for i in range(len(score)):
             score[i] += a[i] * ta + b[i] * tb + c[i] * tc + d[i] * td
     for k in range(whole, len(chosen)):
-        loading = dot(genes[chosen[k]], residual, len(residual))
-        square += loading * loading
-        add_scaled(score, loading, genes[chosen[k]], len(score))
-    return square
+        loading[k] = dot(genes[chosen[k]], residual, len(residual))
+        add_scaled(score, loading[k], genes[chosen[k]], len(score))

@@ -65,7 +65,7 @@ def _standardise(genes: Floats, learned: Indices, own: Indices) -> None:
                 squares += (gene[patient] - total / count) ** 2
         mean, deviation = total / count, np.sqrt(squares / count)
         for patient in own:
-            gene[patient] = (gene[patient] - mean) / (deviation if deviation > 1e-12 else np.inf)
+            gene[patient] = (gene[patient] - mean) / (deviation if deviation > 1e-12 + 1e-10 * abs(mean) else np.inf)
 
 
 def pooled_fields(cohorts: Sequence[CohortParts]) -> dict[str, Any]:

@@ -42,13 +42,14 @@ def process_for(role: tuple[str, ...]) -> Any:
 def started_ahead(output: object, is_local: bool, tracking: bool) -> Iterator[None]:
     """Those that a new study is sure to need. Their imports take seconds, which can pass while it is planned."""
     is_new = is_local and not (output and Path(str(output), "store").expanduser().exists())
-    roles = [WORKER, *[TRACKER] * bool(output and tracking)] if is_new else []
+    is_safe = threading.current_thread() is threading.main_thread()  # a process dies with the thread that started it
+    roles = [WORKER, *[TRACKER] * bool(output and tracking)] if is_new and is_safe else []
     _ahead.update({role: process_for(role) for role in roles})
     try:
         yield
     finally:
-        while _ahead:
-            _ahead.popitem()[1].shutdown(kill_workers=True)
+        for unused in filter(None, (_ahead.pop(role, None) for role in roles)):
+            unused.shutdown(kill_workers=True)
 
 
 def _prepare(role: tuple[str, ...]) -> None:
