@@ -283,9 +283,8 @@ def test_spca_finds_no_genes_in_rounding_error(simulate):
         assert table.loc[np.isinf(table["threshold"]), "criterion"].item() < 1e-9
 
 
-def test_pls_on_unscaled_genes_predicts_what_it_fitted(simulate):
+def test_pls_keeps_its_digits_beside_a_gene_of_huge_scale(simulate):
     cohort = simulate(80, 200)
-    X = cohort.X.assign(g0=1e8 * cohort.X["g0"])
-    risk = fit("pls", X, cohort.y, n_components=4, standardize=False).predict(X)
-    residual = expand(risk_sets(cohort.y["time"], cohort.y["event"]), risk).residual
-    assert residual @ risk == pytest.approx(0, abs=1e-4)
+    tables = (cohort.X.assign(g0=scale * cohort.X["g0"]) for scale in (1e5, 1e8))
+    large, huge = (fit("pls", X, cohort.y, n_components=4, standardize=False).predict(X) for X in tables)
+    np.testing.assert_allclose(huge, large, atol=1e-4)

@@ -73,7 +73,7 @@ class RankedGenes:
             _pls, fold.sets, fold.clinical.expansion.residual, fold.clinical.variables, min(count, len(chosen))
         )
         # A Gram matrix has half the digits, so it serves the folds and never the refit.
-        if 0.7 * genes.patients <= len(self._rows) < genes.patients <= min(len(chosen), _FEW_PATIENTS):
+        if 0.7 * genes.patients <= len(self._rows) < genes.patients <= _FEW_PATIENTS and len(chosen) >= len(self._rows):
             return self._of_duals(*pls(self._gram_of(len(chosen)), chosen[:0]), chosen)
         return self._of_loadings(*pls(genes.values, chosen := np.sort(chosen)), chosen)
 
