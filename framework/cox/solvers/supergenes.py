@@ -4,11 +4,8 @@ A fold's scores are computed once for all sets. Inside a set the thresholds give
 so each leading eigenvector starts from the one before.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise, starmap
-from operator import call
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -35,7 +32,6 @@ from coxbench.cox.solvers.supervised import (
 # comes this close to the best are then compared by the likelihood ratio.
 CLOSE = 0.05
 
-_PARTS = 16
 _ROUGH, _FINE, _FINAL = 1e-3, 1e-4, 1e-11  # of an eigenvector's residual
 _REFIT_TOLERANCE = 1e-3  # of the Newton decrement; the statistic's error is far smaller
 
@@ -58,16 +54,20 @@ def supergene_loadings(fold: Fold, members: Sequence[Indices], halves: Sequence[
 
 
 def _best_steps(genes: Indices, starts: Indices, grids: Floats, halves: Sequence[tuple[Fold, HeldOut]]) -> Indices:
+    def of_half(wanted: np.ndarray, refit: bool, pair: tuple[Fold, HeldOut]) -> Floats:
+        (half, held_out), values = pair, pair[0].genes.values
+        held = values.take(held_out.rows, axis=1) if refit else held_out.score_test_terms(values)
+        own = values, half.rows
+        return _log_statistics((genes, starts), half.screen, own, held, grids, wanted, refit, held_out.model)
+
     def mean_log_statistic(wanted: np.ndarray, refit: bool) -> Floats:
         totals, counts = np.zeros((2, *grids.shape))
-        for half, held_out in halves:
-            found = _of_half((genes, starts), half, held_out, grids, wanted, refit)
+        for found in each(partial(of_half, wanted, refit), halves, 100 * len(genes) * len(halves[0][0].rows)):
             totals, counts = totals + np.nan_to_num(found), counts + np.isfinite(found)
         return np.where(counts > 0, totals / np.maximum(counts, 1), -np.inf)
 
-    if any(
-        held_out.model[0].until is not None for _, held_out in halves
-    ):  # late entry's information is no sum of squares
+    # Late entry's information is no sum of squares.
+    if any(held_out.model[0].until is not None for _, held_out in halves):
         return mean_log_statistic(np.ones(grids.shape, bool), True).argmax(axis=1)
     means = mean_log_statistic(np.ones(grids.shape, bool), False)
     best = means.max(axis=1, keepdims=True)
@@ -77,45 +77,18 @@ def _best_steps(genes: Indices, starts: Indices, grids: Floats, halves: Sequence
     return means.argmax(axis=1)  # of thresholds that keep the same genes, the highest
 
 
-def _of_half(
-    sets_of_genes: tuple[Indices, Indices],
-    half: Fold,
-    held_out: HeldOut,
-    grids: Floats,
-    wanted: np.ndarray,
-    refit: bool,
-) -> Floats:
-    """The cores share one half's tables, since a half for each would take as much memory again."""
-    (genes, starts), values, found = sets_of_genes, half.genes.values, np.full(grids.shape, np.nan)
-    held_rows = partial(values.take, held_out.rows, axis=1) if refit else partial(held_out.score_test_terms, values)
-    tables: list[Callable[[], Any]] = [held_rows, lambda: (half.screen, _centred(values, half.rows))]
-    held, (screen, own) = each(call, tables, 10 * values.size)
-    sets, variables, precision, start, at = held_out.model
-
-    def fill(part: slice) -> None:
-        members = genes, starts[part.start : part.stop + 1]
-        model = sets, variables.copy(), precision, start, at  # its last variable is written to
-        found[part] = _log_statistics(members, screen, own, held, grids[part], wanted[part], refit, model)
-
-    each(fill, _parts(starts), 100 * len(genes) * len(half.rows) / _PARTS)
-    return found
-
-
-def _parts(starts: Indices) -> list[slice]:
-    """Runs of sets with about as many genes each."""
-    return list(starmap(slice, pairwise(np.unique(starts.searchsorted(np.linspace(0, starts[-1], _PARTS + 1))))))
-
-
 @kernel
-def _centred(values: Floats, rows: Indices) -> Floats:
-    own = np.empty((len(values), len(rows)))
-    for gene in range(len(values)):
-        total = 0.0
+def _centred(values: Floats, rows: Indices, genes: Indices) -> Floats:
+    """Made for each set, since a table of all genes for each core would double the memory."""
+    own = np.empty((len(genes), len(rows)))
+    for k, gene in enumerate(genes):
+        total, source, target = 0.0, values[gene], own[k]
         for i in range(len(rows)):
-            own[gene, i] = value = values[gene, np.uint32(rows[i])]
-            total += value
+            target[i] = source[np.uint32(rows[i])]
         for i in range(len(rows)):
-            own[gene, i] -= total / len(rows)
+            total += target[i]
+        for i in range(len(rows)):
+            target[i] -= total / len(rows)
     return own
 
 
@@ -138,7 +111,7 @@ def _grids(genes: Indices, starts: Indices, score: Floats, information: Floats) 
 def _log_statistics(
     sets_of_genes: tuple[Indices, Indices],
     screen: Screen,
-    own: Floats,
+    own: tuple[Floats, Indices],
     held: Floats,
     grids: Floats,
     wanted: np.ndarray,
@@ -157,7 +130,7 @@ def _log_statistics(
         members = genes[starts[index] : starts[index + 1]]
         strengths = _strengths(members, score, information)
         ranked = members[ascending(-strengths)[: count_above(strengths, grids[index, last])]]
-        values, held_values = _rows(own, ranked), _rows(held, ranked)
+        values, held_values = _centred(*own, ranked), _rows(held, ranked)
         products, vector, work = _products(values), np.zeros(len(ranked)), np.empty((3, len(ranked)))
         size, statistic = 0, 0.0
         for step in range(last + 1):
@@ -196,7 +169,7 @@ def _loadings(
         ranks = ascending(-strengths)[: count_above(strengths, thresholds[index])]
         size, ranked = len(ranks), members[ranks]
         if size > 0:
-            values, vector = _centred(_rows(scaled, ranked), rows), np.zeros(size)
+            values, vector = _centred(scaled, rows, ranked), np.zeros(size)
             leading_vector(values, _products(values), size, vector, np.empty((3, size)), _FINAL)
             sign = 1.0 if dot(vector, score[ranked], size) >= 0.0 else -1.0
             for k in range(size):
