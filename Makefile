@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# Every library has a wheel for this version. On a newer one scikit-survival is compiled.
+VERSION := $(shell cat .python-version)
+PYTHON ?= $(or $(shell command -v python$(VERSION)),python3)
 BIN := .venv/bin
 
 .PHONY: demo test lint pins lowest
@@ -17,9 +19,9 @@ lint: .venv/installed
 	cp -R framework build/typing/coxbench && cp -R plugins conf build/typing/coxbench/
 	$(BIN)/mypy build/typing/coxbench examples/*.py examples/coxbench-example/coxbench_example scripts
 
-# scikit-survival asks for ecos, which needs a C compiler from Python 3.13 on. Only its SVMs use it.
+# scikit-survival asks for ecos, which needs a C compiler. Only its SVMs use it.
 pins: .venv/installed
-	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --upgrade --python-version $(VERSION) \
 		--no-emit-package ecos --no-header --no-annotate --quiet --output-file requirements.txt
 
 lowest: .venv/installed

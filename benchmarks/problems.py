@@ -5,15 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import coxbench
 from coxbench.models.folds import IndexPair, stratified_folds
-
-Result = TypeVar("Result")
 
 
 @dataclass
@@ -67,7 +65,7 @@ def simulated(patients: int, genes: int, tied: bool = False, seed: int = 0) -> P
     return Problem(name, X, coxbench.make_outcome(death <= censoring, times), clinical, "efron" if tied else "breslow")
 
 
-def timed(work: Callable[[], Result], runs: int = 5) -> tuple[float, Result]:
+def timed[Result](work: Callable[[], Result], runs: int = 5) -> tuple[float, Result]:
     """The best of a few runs; as for the peers, no run starts after three seconds."""
     times: list[float] = []
     while len(times) < runs and sum(times) < 3:

@@ -3,12 +3,9 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
-
-Item = TypeVar("Item")
 
 
 def progress_bar() -> Progress:
@@ -17,7 +14,7 @@ def progress_bar() -> Progress:
     return Progress(*columns, console=console, transient=True, disable=not console.is_interactive)
 
 
-def tracked(items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
+def tracked[Item](items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
     with progress_bar() as bar:
         yield from bar.track(items, total, description=title)
 

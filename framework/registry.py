@@ -3,10 +3,12 @@
 A plugin that cannot be loaded is reported once and left out. It stops only what asks for it.
 """
 
+import inspect
 import logging
 import re
 import sys
 import traceback
+from annotationlib import Format
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -23,7 +25,7 @@ import pluggy
 from coxbench import hookspecs
 from coxbench.errors import CoxbenchError, suggest
 
-Kind = Literal["method", "dataset", "metric"]
+type Kind = Literal["method", "dataset", "metric"]
 
 KINDS: tuple[Kind, ...] = ("method", "dataset", "metric")
 BUILT_IN = "coxbench"
@@ -31,6 +33,11 @@ BUILT_IN = "coxbench"
 _HOOKS = {f"register_{kind}s": kind for kind in KINDS}
 
 log = logging.getLogger("coxbench")
+
+
+def signature(function: Callable[..., Any]) -> inspect.Signature:
+    """Of a plugin's function, whose annotations may name what only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ class StudyRun:
     def fit(self) -> None:
         try:
             fit_missing(self.plans, self.store, self.resources, self._start_tracker)
-        except (KeyboardInterrupt, OSError, CoxbenchError):
+        except KeyboardInterrupt, OSError, CoxbenchError:
             self._stop_tracker()
             if self.store.output:
                 with suppress(OSError), self.store.lock():

@@ -1,6 +1,5 @@
 """Reads which cohorts and which models a config asks for."""
 
-import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -28,7 +27,7 @@ def datasets_of(config: Config) -> list[tuple[str, dict[str, Any]]]:
 
 def with_scores(dataset: str, options: dict[str, Any], configs: Sequence[Config]) -> dict[str, Any]:
     """A dataset's options, so that it reads the score columns which any method of the sweep names."""
-    if "scores" not in inspect.signature(registry.entry("dataset", dataset).load()).parameters:
+    if "scores" not in registry.signature(registry.entry("dataset", dataset).load()).parameters:
         return options
     wanted = listed(options.get("scores"))
     for request in (request for config in configs for request in requests_of(config)):

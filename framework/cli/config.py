@@ -1,6 +1,6 @@
 """Composes a command's options from conf/NAME.yaml and the command line.
 
-It calls Hydra's compose API, since `@hydra.main` refuses flags between overrides and fails on Python 3.14.
+It calls Hydra's compose API, since `@hydra.main` refuses flags between overrides.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from coxbench.cli import COMMANDS
 from coxbench.cli.overrides import as_override, decoded, expand
 from coxbench.errors import CoxbenchError, suggest
 
-Config = dict[str, Any]
+type Config = dict[str, Any]
 
 _GROUPS: tuple[registry.Kind, ...] = ("dataset", "method")
 
@@ -56,7 +56,7 @@ class CommandLine:
         self.has_launcher = False
 
     @contextmanager
-    def open(self) -> Iterator["CommandLine"]:
+    def open(self) -> Iterator[CommandLine]:
         with (
             hydra.initialize_config_module("coxbench.conf", "coxbench", version_base="1.3"),
             _readable_errors(),

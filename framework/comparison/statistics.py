@@ -66,10 +66,10 @@ def random_effects(effects: NDArray[np.float64], errors: NDArray[np.float64]) ->
     """DerSimonian and Laird's summary of two or more, with Knapp and Hartung's interval if that is the wider."""
     count, weights = len(effects), errors**-2.0
     q = weights @ (effects - np.average(effects, weights=weights)) ** 2
-    between = max((q - count + 1) / (weights.sum() - weights @ weights / weights.sum()), 0.0)
+    between = max(float((q - count + 1) / (weights.sum() - weights @ weights / weights.sum())), 0.0)
     weights = 1 / (errors**2 + between)
     mean = np.average(effects, weights=weights)
-    variance = max(weights @ (effects - mean) ** 2 / (count - 1), 1) / weights.sum()
+    variance = max(float(weights @ (effects - mean) ** 2) / (count - 1), 1) / weights.sum()
     margin = stdtrit(count - 1, 1 - LEVEL) * variance**0.5
     reach = stdtrit(count - 2, 1 - LEVEL) * (variance + between) ** 0.5 if count > 2 else math.nan
     spread = between**0.5, 1 - (count - 1) / max(float(q), count - 1), chdtrc(count - 1, q)

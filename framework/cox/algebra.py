@@ -11,15 +11,14 @@ import multiprocessing
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.integer[Any]]
-Function = TypeVar("Function", bound=Callable[..., Any])
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.integer[Any]]
 
 _LOG2_E, _LN_2 = 1 / math.log(2), math.log(2)
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))  # exact to rounding within ±½·ln 2
@@ -42,7 +41,7 @@ def _can_cache() -> bool:
     return True
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile once per machine. Sums may be reordered, but infinities and NaN keep their meaning."""
     # numba names its cache after the function, and checks only that function's file. But machine code holds its
     # callees too, so the name takes in this whole package, where every shared kernel lives.

@@ -26,7 +26,7 @@ class Baseline:
     pooled: bool = False
 
     @classmethod
-    def estimate(cls, sets: RiskSets, eta: Floats, strata: NDArray[np.str_] | None = None) -> "Baseline":
+    def estimate(cls, sets: RiskSets, eta: Floats, strata: NDArray[np.str_] | None = None) -> Baseline:
         """Breslow's estimator, with Efron's correction under Efron's ties. `strata` are the labels behind `sets`."""
         curves = {}
         for own in by_stratum(sets):
@@ -72,7 +72,7 @@ class Baseline:
             return np.exp(-hazard * np.exp(np.minimum(risk, 600))[:, None])
 
     def incidence(
-        self, risk: Floats, rival: "Baseline", rival_risk: Floats, times: ArrayLike, strata: ArrayLike | None = None
+        self, risk: Floats, rival: Baseline, rival_risk: Floats, times: ArrayLike, strata: ArrayLike | None = None
     ) -> Floats:
         """Patients × times: the chance of this event by each time, where a `rival` event can come first.
 
@@ -94,7 +94,7 @@ class Baseline:
         return {label: {"time": t.tolist(), "hazard": h.tolist(), **marks} for label, (t, h) in self.curves.items()}
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Baseline":
+    def from_dict(cls, stored: dict[str, Any]) -> Baseline:
         curves = {label: (np.array(c["time"], float), np.array(c["hazard"], float)) for label, c in stored.items()}
         stratified, pooled = (any(c.get(name) for c in stored.values()) for name in ("stratified", "pooled"))
         return cls(curves, stratified or list(curves) != [NO_STRATA], pooled)

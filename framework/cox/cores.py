@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
 
 import numba
 import scipy.linalg  # noqa: F401 (its own BLAS must be loaded before the pools are looked up)
@@ -16,9 +15,6 @@ from loky import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from coxbench.cox.algebra import Floats
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _LONG = 3e6  # multiplications: about a millisecond, below which handing work over costs more than it saves
 _LONG_FOR_BLAS = 3e9  # NumPy's and SciPy's idle threads spin for a while, and slow each other
@@ -50,7 +46,7 @@ def all_cores(work: float) -> Iterator[None]:
             yield
 
 
-def each(function: Callable[[Item], Result], items: Sequence[Item], work: float) -> list[Result]:
+def each[Item, Result](function: Callable[[Item], Result], items: Sequence[Item], work: float) -> list[Result]:
     """The results in order. `work` is about the multiplications for one item, which share nothing that changes."""
     if work < _LONG or min(_cores.get(), len(items)) < 2:
         return [function(item) for item in items]

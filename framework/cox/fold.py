@@ -54,28 +54,22 @@ class Fold:
     def __init__(self, sets: RiskSets, z: Floats, genes: Genes) -> None:
         self.sets, self.z, self.genes = sets, z, genes
         self.rows: Indices = np.sort(sets.order).astype(np.intp)
-        self._screen: Screen | None = None
-        self._ranking: Indices | None = None
 
     @cached_property
     def clinical(self) -> ClinicalFit:
         return ClinicalFit(self.sets, self.z)
 
-    @property
+    @cached_property
     def screen(self) -> Screen:
-        if self._screen is None:  # Python 3.11's cached_property would let only one fold work at a time
-            clinical = self.clinical
-            self._screen = Screen.of(self.sets, clinical.fit, clinical.expansion, clinical.variables, self.genes.values)
-        return self._screen
+        clinical = self.clinical
+        return Screen.of(self.sets, clinical.fit, clinical.expansion, clinical.variables, self.genes.values)
 
-    @property
+    @cached_property
     def ranking(self) -> Indices:
         """Genes by their adjusted score test, best first."""
-        if self._ranking is None:
-            self._ranking = np.argsort(-self.screen.chi_square)
-        return self._ranking
+        return np.argsort(-self.screen.chi_square)
 
-    def with_genes(self, genes: Genes) -> "Fold":
+    def with_genes(self, genes: Genes) -> Fold:
         fold = Fold(self.sets, self.z, genes)
         fold.clinical = self.clinical
         return fold

@@ -27,7 +27,7 @@ class Genes:
         self._parts: Sequence[tuple[Genes, float]] = ()
 
     @classmethod
-    def joined(cls, values: Floats, parts: Sequence[tuple["Genes", float]]) -> "Genes":
+    def joined(cls, values: Floats, parts: Sequence[tuple[Genes, float]]) -> Genes:
         """`values` holds the `parts` one after another, each with its factor. Their Gram matrices serve again."""
         genes = cls(values, np.concatenate([np.full(part.count, factor) for part, factor in parts]))
         genes._parts = parts
@@ -48,7 +48,7 @@ class Genes:
         return gram_of(self.values)
 
     @cached_property
-    def rotation(self) -> "Rotation":
+    def rotation(self) -> Rotation:
         return Rotation(self)
 
 

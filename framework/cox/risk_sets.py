@@ -11,7 +11,7 @@ from coxbench.cox.algebra import Floats, Indices
 
 TIES = ("breslow", "efron")
 
-Until = NDArray[np.int64] | None
+type Until = NDArray[np.int64] | None
 
 
 class RiskSets(NamedTuple):

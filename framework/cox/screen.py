@@ -21,7 +21,7 @@ class Screen(NamedTuple):
     information: Floats
 
     @classmethod
-    def of(cls, sets: RiskSets, fit: CoxFit, at: Expansion, z: Floats, genes: Floats) -> "Screen":
+    def of(cls, sets: RiskSets, fit: CoxFit, at: Expansion, z: Floats, genes: Floats) -> Screen:
         terms, until = _linear_terms(sets, at, z, fit.information), until_of(sets)
         return cls(
             *_screen(sets, until, np.argsort(until), np.argsort(sets.order).astype(np.uint32), fit.eta, terms, genes)

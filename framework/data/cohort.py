@@ -1,7 +1,6 @@
 """A cohort: the patients that every model of a study sees."""
 
 import hashlib
-import inspect
 import json
 import logging
 import re
@@ -144,7 +143,7 @@ class Cohort:
         gene_map: pd.DataFrame | Mapping[str, str] | None = None,
         name: str = "cohort",
         **options: Any,
-    ) -> "Cohort":
+    ) -> Cohort:
         """Join an expression table to a clinical table by patient id, and check them.
 
         Parameters
@@ -170,7 +169,7 @@ class Cohort:
         return cls(**cohort_fields(expression, clinical, gene_map, choices), name=name)
 
     @classmethod
-    def concat(cls, cohorts: Iterable["Cohort"], *, name: str = "pooled") -> "Cohort":
+    def concat(cls, cohorts: Iterable[Cohort], *, name: str = "pooled") -> Cohort:
         """Several studies as one cohort, with the genes and covariates that they all have.
 
         Each study has its own baseline hazard, and its genes are standardised within it. A patient who is in two
@@ -199,7 +198,7 @@ class Cohort:
             X = pd.concat([X.drop(columns=self.genes), genes], axis=1)
         return X.iloc[train], X.iloc[test]
 
-    def subset(self, rows: Any, *, name: str | None = None) -> "Cohort":
+    def subset(self, rows: Any, *, name: str | None = None) -> Cohort:
         """Some of the patients, with the same transform, filter and gene map.
 
         Parameters
@@ -317,7 +316,7 @@ def load_dataset(dataset: str, /, **options: Any) -> Cohort:
     """
     entry = registry.entry("dataset", dataset)
     loader = entry.load()
-    signature = inspect.signature(loader)
+    signature = registry.signature(loader)
     source = Source.of(dataset, options)  # first, so that a file which changes while it is read counts as changed
     where, formula, impute = (
         None if name in signature.parameters else options.pop(name, None) for name in ("where", "formula", "impute")

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from coxbench.data.text.cells import as_text, plain
 from coxbench.errors import CoxbenchError, some, suggest
 
-Floats = NDArray[np.float64]
-Expression = Sequence[Any]  # ("column", name), ("constant", value), or a function's name and its arguments
-Value = Floats | dict[str, Floats]  # a number for each patient, or a factor: by level, each patient's share in it
+type Floats = NDArray[np.float64]
+type Expression = Sequence[Any]  # ("column", name), ("constant", value), or a function's name and its arguments
+type Value = Floats | dict[str, Floats]  # a number for each patient, or a factor: by level, each patient's share in it
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")},
@@ -53,7 +53,7 @@ class Variable:
     every_level: bool = False
 
     @classmethod
-    def of(cls, column: Any) -> "Variable":
+    def of(cls, column: Any) -> Variable:
         return cls(column, ("column", column))
 
     @property
@@ -72,7 +72,7 @@ class Variable:
         return value
 
 
-Term = tuple[Variable, ...]  # their product
+type Term = tuple[Variable, ...]  # their product
 
 
 def columns_of(terms: Iterable[Term]) -> list[Any]:

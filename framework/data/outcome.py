@@ -16,7 +16,7 @@ from coxbench.errors import CoxbenchError, some
 if TYPE_CHECKING:
     from coxbench.cox.risk_sets import RiskSets
 
-Outcome = NDArray[Any]
+type Outcome = NDArray[Any]
 
 _LABELS = ("stratum", "group", "study")
 SPECIAL = {"entry": "late entry", "competing": "competing events"}  # the fields that a method or metric must handle
@@ -57,7 +57,7 @@ def make_outcome(
     try:
         events, times = np.asarray(event), np.asarray(time, dtype=float)
         entries = None if entry is None else np.asarray(entry, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise CoxbenchError("Times must be numbers. Cohort.from_frames reads text and dates.") from None
     given = [column for column in (events, times, entry, competing, stratum, group, study) if column is not None]
     if times.ndim != 1 or any(np.shape(column) != times.shape for column in given):
@@ -110,7 +110,7 @@ def as_outcome(y: Any) -> Outcome:
     return make_outcome(y[event], y[time], **{name: y[name] for name in names if name in _OPTIONAL})
 
 
-def risk_sets_of(y: Outcome, ties: str = "breslow", rows: NDArray[np.integer[Any]] | None = None) -> "RiskSets":
+def risk_sets_of(y: Outcome, ties: str = "breslow", rows: NDArray[np.integer[Any]] | None = None) -> RiskSets:
     """The risk sets of an outcome, or of its `rows`, within its strata."""
     from coxbench.cox.risk_sets import risk_sets  # late, since reading a cohort needs no compiler
 

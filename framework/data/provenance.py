@@ -24,7 +24,7 @@ class Source:
     stamps: dict[str, list[int]]  # by file
 
     @classmethod
-    def of(cls, dataset: str, options: Mapping[str, Any]) -> "Source":
+    def of(cls, dataset: str, options: Mapping[str, Any]) -> Source:
         stamps: dict[str, list[int]] = {}
 
         def absolute(value: Any) -> Any:

@@ -13,7 +13,7 @@ from pandas.api.types import is_numeric_dtype
 from coxbench.data.formula import Formula
 from coxbench.errors import CoxbenchError, suggest
 
-Levels = list[str] | None  # a factor's, the reference first; None for a number
+type Levels = list[str] | None  # a factor's, the reference first; None for a number
 
 EXPRESSION = "expression"  # the block of the genes that are in no other
 FILTER, GENE_MAP, FORMULA, ASSAYS = "low-expression filter", "gene map", "formula", "table of blocks or scores"
@@ -33,7 +33,7 @@ class Recipe(TypedDict):
     covariates: NotRequired[dict[str, Levels]]
     formula: NotRequired[str]
     impute: NotRequired[bool]
-    blocks: NotRequired[dict[str, "Recipe"]]  # each with its transform
+    blocks: NotRequired[dict[str, Recipe]]  # each with its transform
     scores: NotRequired[list[str]]
 
 
@@ -83,7 +83,7 @@ class Schema:
     reading: Recipe = field(default_factory=Recipe)
 
     @classmethod
-    def of(cls, table: pd.DataFrame, covariates: Iterable[Any], like: "Schema | None" = None) -> "Schema":
+    def of(cls, table: pd.DataFrame, covariates: Iterable[Any], like: Schema | None = None) -> Schema:
         """The schema of a table, which keeps what still holds of `like`, the schema of the table that it came from."""
         names = list(dict.fromkeys(covariates))
         for name in names:
@@ -131,7 +131,7 @@ class Schema:
         lacking = [name for name in needs if needs[name]] + [ASSAYS] * bool(self.blocks or self.scores)
         table.attrs = {_REMINDER: Reminder(tuple(self.covariates), tuple(lacking))}
 
-    def __deepcopy__(self, memo: object) -> "Schema":
+    def __deepcopy__(self, memo: object) -> Schema:
         return self  # immutable, and scikit-learn's clone would copy it for every fit
 
     def __repr__(self) -> str:
@@ -145,7 +145,7 @@ class Reminder(NamedTuple):
     needs: tuple[str, ...] = ()
 
     @classmethod
-    def on(cls, table: pd.DataFrame) -> "Reminder":
+    def on(cls, table: pd.DataFrame) -> Reminder:
         return cls(*table.attrs.get(_REMINDER, ()))
 
     def refuse_without(self, *needs: str) -> None:

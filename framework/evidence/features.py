@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from coxbench.cox.algebra import Floats, Indices, kernel
 
-Singles = NDArray[np.float32]
+type Singles = NDArray[np.float32]
 
 _MODULES = 30
 _POWER_STEPS = 4

@@ -68,5 +68,5 @@ class AddedValue:
         }
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "AddedValue":
+    def from_dict(cls, stored: dict[str, Any]) -> AddedValue:
         return cls(**stored | {name: pd.DataFrame(stored[name]) for name in _TABLES})

@@ -90,7 +90,7 @@ class Appraisal:
         return vars(self) | {name: getattr(self, name).to_dict("list") for name in _TABLES}
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Appraisal":
+    def from_dict(cls, stored: dict[str, Any]) -> Appraisal:
         return cls(**stored | {name: pd.DataFrame(stored[name]) for name in _TABLES})
 
 

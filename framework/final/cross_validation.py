@@ -27,7 +27,7 @@ from coxbench.registry import loadable
 
 _RESAMPLES, _LARGE = 200, 5000
 
-Parts = list[tuple[Indices, Forecast]]
+type Parts = list[tuple[Indices, Forecast]]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,9 @@ def cross_validated(
     y, by_id = cohort.y, np.argsort(cohort.X.index.to_numpy(dtype=str))
     if isinstance(cv := estimator.on_genes.cv, Sized):  # positions in the whole cohort
         estimator.set_params(cv=max(len(cv), 2))
-    fold, score, parts, without = np.zeros(len(y), int), np.zeros(len(y)), Parts(), Parts()
+    fold, score = np.zeros(len(y), int), np.zeros(len(y))
+    parts: Parts = []
+    without: Parts = []
     pairs = stratified_folds(y[by_id], min(folds, len(y)), seed)
     for number, pair in enumerate(tracked(pairs, "Out-of-fold fits", len(pairs)), 1):
         train, held_out = (by_id[rows] for rows in pair)

@@ -98,7 +98,7 @@ class FinalModel:
         levels = self.recipe.get("covariates", {})
         return {**self.recipe, "covariates": {name: levels[name] for name in self.covariates}}
 
-    def pooled(self, y: Outcome | None = None) -> "FinalModel":
+    def pooled(self, y: Outcome | None = None) -> FinalModel:
         """With baseline hazards that give away no patient's time. `y` is the training outcome, if it is at hand."""
 
         def pool(model: RiskModel, y: Outcome | None = y) -> RiskModel:

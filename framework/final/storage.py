@@ -31,7 +31,7 @@ LARGEST_FILE = 500_000_000  # bytes; a model of a million genes takes about a th
 
 _FINGERPRINT, _FINGERPRINT_KIND = "fingerprint.json", "coxbench fingerprint: patients' data, not for sharing"
 
-Stored = dict[str, Any]
+type Stored = dict[str, Any]
 
 
 def save_model(model: FinalModel, path: str | os.PathLike[str]) -> None:
@@ -114,7 +114,7 @@ def load_model(path: str | os.PathLike[str]) -> FinalModel:
         raise CoxbenchError(f"{path} is over {LARGEST_FILE // 10**6} MB, which no model is.")
     try:
         stored = json.loads(path.read_bytes())
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         stored = None
     if not isinstance(stored, dict) or stored.get("kind") != KIND:
         raise CoxbenchError(f"{path} is not a coxbench model, or it was cut short. `coxbench fit` writes one.")
@@ -143,7 +143,7 @@ def _local_fingerprint(path: Path, model: FinalModel) -> Fingerprint | None:
     try:
         stored = json.loads(path.read_bytes())
         return _fingerprint(stored) if stored["model"] == _identity(model) else None
-    except (OSError, AttributeError, KeyError, TypeError, ValueError):
+    except OSError, AttributeError, KeyError, TypeError, ValueError:
         return None
 
 

@@ -10,7 +10,7 @@ from coxbench.data.units import parse_time
 from coxbench.errors import CoxbenchError, Undefined
 from coxbench.metrics.prediction import Prediction, Value
 
-Horizons = float | str | Iterable[float | str]
+type Horizons = float | str | Iterable[float | str]
 
 _MOST_HORIZONS = 12
 _DECIMAL_STEPS = [digit * 10.0**power for power in range(-6, 12) for digit in (1, 2, 5)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,8 +14,7 @@ from coxbench.cox.risk_sets import RiskSets, by_stratum
 from coxbench.data.outcome import SPECIAL, Outcome, as_outcome, risk_sets_of, special_fields
 from coxbench.errors import CoxbenchError, Undefined
 
-Result = TypeVar("Result")
-Value = float | Mapping[str, float | Undefined]
+type Value = float | Mapping[str, float | Undefined]
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class Metric:
     roc: Callable[..., Any] | None = None
     method: Citation | None = None
 
-    def __call__(self, prediction: "Prediction", /, **options: Any) -> Value:
+    def __call__(self, prediction: Prediction, /, **options: Any) -> Value:
         for name in (name for name in special_fields(prediction.y) if name not in self.handles):
             raise Undefined(f"It has no form for {SPECIAL[name]}.")
         return self.function(prediction, **options)
@@ -102,7 +101,7 @@ class Prediction:
     survival: Callable[[Any], Floats] = _no_curves
     components: Floats | None = None
     incidence: Callable[[Any], Floats] = _no_incidence
-    twin: "Prediction | None" = field(default=None, kw_only=True, repr=False)
+    twin: Prediction | None = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         arrays = {"y": as_outcome(self.y), "risk": _scores("risk", self.risk, len(self.y), dimensions=1)}
@@ -127,7 +126,7 @@ class Prediction:
                 return np.asarray(self.incidence(times), dtype=float).reshape(len(self.y), len(times))
         return np.broadcast_to(self.risk[:, None], (len(self.y), len(times)))
 
-    def once(self, function: Callable[..., Result], *arguments: Hashable) -> Result:
+    def once[Result](self, function: Callable[..., Result], *arguments: Hashable) -> Result:
         """`function(self, *arguments)`, computed only for the first metric that asks."""
         if (key := (function, arguments)) not in (known := vars(self).setdefault("_known", {})):
             known[key] = function(self, *arguments)

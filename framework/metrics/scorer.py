@@ -1,6 +1,5 @@
 """Runs metrics by name: one with `score`, or a study's with `Scorer`."""
 
-import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -75,7 +74,7 @@ def _as_function(survival: Any) -> Callable[[Floats], Floats]:
 
 
 def _option_names(metric: Metric) -> list[str]:
-    return list(inspect.signature(metric.function).parameters)[1:]
+    return list(registry.signature(metric.function).parameters)[1:]
 
 
 def _lookup(name: str, options: Mapping[str, Any]) -> Metric:
@@ -85,7 +84,7 @@ def _lookup(name: str, options: Mapping[str, Any]) -> Metric:
         raise CoxbenchError(f"The {entry} must be registered as Metric(function, higher_is_better).")
     for option, value in options.items():
         try:
-            inspect.signature(metric.function).bind_partial(None, **{option: value})
+            registry.signature(metric.function).bind_partial(None, **{option: value})
         except TypeError:
             hint = suggest(option, _option_names(metric))
             raise CoxbenchError(f"The {entry} has no option {option!r}. {hint}") from None

@@ -78,13 +78,13 @@ class RiskModel:
     scaling: GeneScaling  # of a linear model: only the genes that have a weight
     predictor: Predictor
     baseline: Baseline
-    competing: "RiskModel | None" = None
+    competing: RiskModel | None = None
 
     @property
-    def causes(self) -> list["RiskModel"]:
+    def causes(self) -> list[RiskModel]:
         return [self, self.competing] if self.competing else [self]
 
-    def forecast(self, table: pd.DataFrame, strata: ArrayLike | None) -> "Forecast":
+    def forecast(self, table: pd.DataFrame, strata: ArrayLike | None) -> Forecast:
         return Forecast([model.baseline for model in self.causes], [model.risk(table) for model in self.causes], strata)
 
     def risk(self, table: pd.DataFrame) -> Floats:

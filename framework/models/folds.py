@@ -5,7 +5,7 @@ import numpy as np
 from coxbench.cox.algebra import Indices
 from coxbench.data.outcome import Outcome, groups_of, strata_of
 
-IndexPair = tuple[Indices, Indices]
+type IndexPair = tuple[Indices, Indices]
 
 
 def stratified_folds(y: Outcome, count: int, seed: int | np.random.Generator) -> list[IndexPair]:

@@ -168,7 +168,7 @@ class Method(Preparer):
         return self
 
     @property
-    def on_genes(self) -> "Method":
+    def on_genes(self) -> Method:
         """Itself without a pathway step."""
         return self
 

@@ -3,7 +3,7 @@
 import inspect
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, dataclass_transform
 
 from coxbench.errors import CoxbenchError
 
@@ -11,11 +11,9 @@ COVARIATES = ("genomic", "combined", "clinical")
 DEFAULT_CLIP = 0.025
 STEP_OPTIONS = ("gene_sets", "gene_map", "screen_genes", "clusters", "shuffle", "nested")  # of the pathway step
 
-Estimator = TypeVar("Estimator")
-
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
-def parameters(cls: type[Estimator]) -> type[Estimator]:
+def parameters[Estimator](cls: type[Estimator]) -> type[Estimator]:
     """Make a class's fields its keyword parameters, and leave its repr and equality to scikit-learn."""
     return dataclass(kw_only=True, repr=False, eq=False)(cls)
 
@@ -32,7 +30,7 @@ def changed_parameters(estimator: Any) -> dict[str, Any]:
 
 def _is_same(value: Any, default: Any) -> bool:
     if isinstance(value, list | tuple) and isinstance(default, list | tuple):
-        return len(value) == len(default) and all(map(_is_same, value, default))
+        return len(value) == len(default) and all(map(_is_same, value, default, strict=True))
     are_numbers = isinstance(value, Real) and isinstance(default, Real)
     return (are_numbers and value == default) or repr(value) == repr(default)  # by repr, NaN equals itself
 

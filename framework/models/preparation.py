@@ -59,7 +59,7 @@ class GeneScaling:
         low_expression: LowExpression | None = None,
         blocks: Mapping[str, pd.Index] | None = None,
         fence: float | None = None,
-    ) -> tuple["GeneScaling", Floats]:
+    ) -> tuple[GeneScaling, Floats]:
         """Of the further `blocks`, one of calls is not clipped and has one scale, so that a rare call stays small."""
         if low_expression:
             is_expressed = (_read_genes(table, columns) >= low_expression.level).mean(axis=1) >= low_expression.share
@@ -93,7 +93,7 @@ class GeneScaling:
         values /= self.scale[:, None]
         return values
 
-    def keep(self, genes: np.ndarray) -> "GeneScaling":
+    def keep(self, genes: np.ndarray) -> GeneScaling:
         """Only the genes where the mask is true."""
         if genes.all():
             return self

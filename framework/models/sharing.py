@@ -3,9 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 _results: ContextVar[dict[Hashable, Any] | None] = ContextVar("shared_work", default=None)
 
@@ -20,7 +18,7 @@ def shared_work(enabled: bool = True) -> Iterator[None]:
         _results.reset(token)
 
 
-def shared(compute: Callable[[], Result], inputs: tuple[object, ...], settings: Hashable) -> Result:
+def shared[Result](compute: Callable[[], Result], inputs: tuple[object, ...], settings: Hashable) -> Result:
     """`compute()`, once per block for these `inputs` (by identity) and `settings` (by value)."""
     results = _results.get()
     if results is None:

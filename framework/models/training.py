@@ -56,7 +56,7 @@ class Training:
         masks = {EXPRESSION: ~np.any([np.zeros(self.genes.count, bool), *further.values()], axis=0), **further}
         return {name: np.flatnonzero(mask) for name, mask in masks.items() if mask.any()}
 
-    def of_blocks(self, factors: Mapping[str, float]) -> tuple["Training", Indices]:
+    def of_blocks(self, factors: Mapping[str, float]) -> tuple[Training, Indices]:
         """With only these blocks, each under its own penalty factor, and the positions of their genes."""
         names = [name for name in self.blocks if name in factors]
         kept = np.concatenate([self.blocks[name] for name in names])
@@ -106,10 +106,10 @@ class Training:
         return self._checked((np.sort(rows[kept]), np.sort(rows[held_out])) for kept, held_out in pairs)
 
     def _checked(self, cv: Any) -> list[IndexPair]:
+        positions: Indices = np.arange(len(self.y))
         try:
-            positions = np.arange(len(self.y))
             pairs = [(positions[np.asarray(kept)], positions[np.asarray(held_out)]) for kept, held_out in cv]
-        except (TypeError, ValueError, IndexError):
+        except TypeError, ValueError, IndexError:
             pairs = []
         if not pairs:
             raise CoxbenchError(

@@ -18,7 +18,7 @@ from coxbench.report.style import PALETTE, styled
 from coxbench.report.view import Exhibit, View
 from coxbench.study.store.results import Study
 
-Maker = Callable[[View], Iterator[Exhibit]]
+type Maker = Callable[[View], Iterator[Exhibit]]
 
 _OF_RESULTS: dict[str, list[Maker]] = {
     "The genes": [gene_value.information, gene_value.discoveries, gene_value.gain, gene_value.blocks],

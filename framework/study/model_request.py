@@ -60,7 +60,7 @@ class PlannedModel:
     label: str
     named: bool
     whole: bool
-    baseline: "PlannedModel | None"
+    baseline: PlannedModel | None
 
     @property
     def ablations(self) -> list[str]:

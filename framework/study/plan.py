@@ -47,7 +47,7 @@ class Protocol:
     primary: str | None = None
     added_value: bool = True
 
-    def shares_splits(self, other: "Protocol") -> bool:
+    def shares_splits(self, other: Protocol) -> bool:
         return (self.seed, self.train_size, self.ties) == (other.seed, other.train_size, other.ties)
 
 

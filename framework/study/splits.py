@@ -15,7 +15,7 @@ from coxbench.study.store.records import WHOLE_COHORT
 
 log = logging.getLogger("coxbench")
 
-Rows = NDArray[np.intp]
+type Rows = NDArray[np.intp]
 
 TRAIN_SHARE = 2 / 3
 MOST_SPLITS = 100_000
@@ -133,5 +133,5 @@ def _draw(y: Outcome, train_size: int, random: np.random.Generator) -> NDArray[n
         return candidates[: min(max(nearest, spare), len(candidates) - spare)]
 
     tested = first(with_event, sizes[with_event].sum() * test_size / len(y), spare=1)
-    rest = first(without, test_size - sizes[tested].sum(), spare=0)
+    rest = first(without, test_size - int(sizes[tested].sum()), spare=0)
     return np.isin(units, [*tested, *(rest if len(tested) or len(rest) else without[:1])])

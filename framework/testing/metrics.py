@@ -1,6 +1,5 @@
 """What every metric must do."""
 
-import inspect
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -35,7 +34,7 @@ class MetricContract(Contract):
         """By suffix, with NaN where it says that it is undefined."""
         survival = partial(self.baseline.survival, risk)
         prediction = Prediction(y, risk, self.y_train, survival, incidence=lambda times: 1 - survival(times))
-        takes_times = "times" in inspect.signature(self.metric.function).parameters and "time" not in self.options
+        takes_times = "times" in registry.signature(self.metric.function).parameters and "time" not in self.options
         options = ({"times": [2.0, 5.0]} if takes_times else {}) | dict(self.options)
         value = self.metric.function(prediction, **options)
         parts = value if isinstance(value, Mapping) else {"": value}

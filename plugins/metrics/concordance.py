@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from coxbench import Metric, Prediction, Undefined
 from coxbench.extend import Floats, Horizons, censoring_by_stratum, chosen_times, entries_of, kernel
 
-Integers = NDArray[np.intp]
+type Integers = NDArray[np.intp]
 
 TIED_WITHIN = 1e-8  # scikit-survival's tolerance
 

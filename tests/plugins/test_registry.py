@@ -100,3 +100,24 @@ def test_list_imports_nothing_heavy():
     program = "import sys, coxbench.cli as cli; cli.main(['list']); print({'numpy', 'hydra'} & set(sys.modules))"
     output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     assert output.splitlines()[-1] == "set()"
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports(install, capsys):
+    source = """
+def tiny(n: Unimported = 60) -> Unimported:
+    return coxbench.load_dataset("dlbcl")
+
+def mean_risk(prediction: Unimported, power: Unimported = 1) -> Unimported:
+    return float(prediction.risk.mean() ** power)
+
+@coxbench.hookimpl
+def register_datasets(register): register("tiny", tiny)
+
+@coxbench.hookimpl
+def register_metrics(register): register("mean_risk", coxbench.Metric(mean_risk, higher_is_better=True))
+"""
+    install("typed-plugin", source)
+    results = coxbench.run_study(coxbench.load_dataset("tiny", n=5), ["clinical"], splits=1, metrics=["mean_risk"])
+    assert results["mean_risk"].notna().all()
+    main(["list", "mean_risk"])
+    assert "metric_options.mean_risk.power=1" in capsys.readouterr().out

@@ -35,7 +35,7 @@ def _check(entry: registry.Entry, options: dict[str, Any]) -> bool:
 
     try:
         results, failures = run_checks(entry.kind, entry.name, options), 0
-    except (CoxbenchError, OSError):
+    except CoxbenchError, OSError:
         raise
     except Exception as error:
         raise CoxbenchError(f"The {entry} raised {type(error).__name__}: {error}") from error

@@ -59,7 +59,7 @@ def _page(entry: registry.Entry) -> str:
         prefix = "method"
     else:
         function = getattr(thing, "function", thing)
-        text, parameters = inspect.getdoc(function) or "", list(inspect.signature(function).parameters.values())
+        text, parameters = inspect.getdoc(function) or "", list(registry.signature(function).parameters.values())
         defaults = {found.name: found.default for found in parameters[entry.kind == "metric" :]}
         prefix = "dataset" if entry.kind == "dataset" else f"metric_options.{entry.name}"
     lines = [f"  {prefix}.{name}={_as_typed(value)}" for name, value in defaults.items()] or ["  none"]

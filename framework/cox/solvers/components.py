@@ -26,7 +26,7 @@ class Components(NamedTuple):
         return fold.fit_with(self.scores[:count], self.gene_weights, fewer)
 
 
-Share = Callable[[Callable[[], Any], tuple[object, ...], Hashable], Any]
+type Share = Callable[[Callable[[], Any], tuple[object, ...], Hashable], Any]
 
 
 class RankedGenes:

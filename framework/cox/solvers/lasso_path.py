@@ -41,7 +41,7 @@ class LassoPath:
         factors = folds[0].genes.factors if factors is None else factors
         self._factors, self._solvers = factors, [_FoldSolver(fold, factors) for fold in folds]
         self._check(self._solvers)
-        self._level = max(solver.pull.max(initial=0) for solver in self._solvers)
+        self._level: float = max(solver.pull.max(initial=0) for solver in self._solvers)
 
     def __call__(self, penalty: float) -> list[FoldFit]:
         level = penalty * self._l1_ratio
@@ -60,7 +60,7 @@ class LassoPath:
             pending = [solver for solver in pending if solver.pull.max(initial=0) > level * (1 + tolerance)]
         self._level = level
 
-    def _check(self, solvers: list["_FoldSolver"]) -> None:
+    def _check(self, solvers: list[_FoldSolver]) -> None:
         pulls = product(np.array([solver.at.residual / len(solver.fold.rows) for solver in solvers]), self._genes.T)
         if self._factors is not None:
             pulls /= self._factors

@@ -13,7 +13,7 @@ from coxbench.data.gene_sets.gene_ids import is_current_symbol, is_gene_name
 from coxbench.data.outcome import Outcome
 from coxbench.errors import CoxbenchError, some
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 _ENDPOINT = (
     "os|dss|css|bcss|dfs|dfi|idfs|ddfs|rfs|rfi|drfs|lrfs|dmfs|dmfi|mfs|pfs|pfi|efs|ffs|ttp|ttr|tdm|fu|followup|follow"

@@ -72,7 +72,7 @@ class GeneSets:
     def __repr__(self) -> str:
         return f"GeneSets({self.source!r}, {len(self.sets):,} sets)"
 
-    def __deepcopy__(self, memo: object) -> "GeneSets":
+    def __deepcopy__(self, memo: object) -> GeneSets:
         return self  # immutable, and scikit-learn's clone would copy it for every fit
 
     def match(self, gene_ids: Iterable[object], min_size: int = 5) -> Match:
@@ -80,7 +80,7 @@ class GeneSets:
         return _match(self, tuple(map(str, np.fromiter(gene_ids, dtype=object))), min_size)
 
 
-GeneSetSource = str | os.PathLike[str] | Mapping[str, Iterable[object]] | GeneSets
+type GeneSetSource = str | os.PathLike[str] | Mapping[str, Iterable[object]] | GeneSets
 
 
 def load_gene_sets(source: GeneSetSource = "go_bp") -> GeneSets:

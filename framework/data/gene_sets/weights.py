@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from coxbench.errors import CoxbenchError, some
 
 log = logging.getLogger("coxbench")
 
-Weights: TypeAlias = Mapping[Any, float] | pd.Series | str | os.PathLike[str]
+type Weights = Mapping[Any, float] | pd.Series | str | os.PathLike[str]
 
 # Headings, in order of preference, without their spaces and signs.
 _RATIO = re.compile(r"(adj|adjusted|a|cox|uni\w*|multi\w*)?(hr|hazardratios?(hr)?|exp(coef|beta|b))")

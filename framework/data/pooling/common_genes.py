@@ -61,11 +61,11 @@ class Platform:
     genes: pd.Index
 
     @classmethod
-    def of(cls, source: str, schema: Schema) -> "Platform":
+    def of(cls, source: str, schema: Schema) -> Platform:
         return cls(source, schema.expression, pd.Index(genes_of(schema)))
 
     @classmethod
-    def read(cls, path: str) -> "Platform":
+    def read(cls, path: str) -> Platform:
         """From a list of genes, a table of probes and genes, or an expression table either way round."""
         table = read_table(path, numbers=True).frame
         labels = [table.columns, *(table.iloc[:, place] for place in range(min(3, table.shape[1])))]

@@ -16,7 +16,7 @@ from scipy.special import bdtrc, ndtri
 
 from coxbench.data.text.patient_ids import loose
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 _MOST_GENES, _FEWEST_GENES = 2000, 20
 _BY_CHANCE = 1e-3  # of any false pair among those with one outcome
@@ -90,7 +90,7 @@ def _by_genes(ours: Floats, theirs: Floats, agree: NDArray[np.bool_]) -> NDArray
     between, second = everyone[:size, size:], np.partition(everyone, -2)[:, -2]
     error = np.median(np.abs(between)) / ndtri(0.75) + 1e-12
     lead = (between - np.maximum(second[:size, None], second[size:])) / error
-    is_rare = agree & (between > -error * ndtri(_BY_CHANCE / max(agree.sum(), 1)))
+    is_rare = agree & (between > -error * ndtri(_BY_CHANCE / max(int(agree.sum()), 1)))
     clear = lead > np.where(between > 0.9, 0.5, np.where(is_rare, _LIKELY_LEAD, _CLEAR_LEAD))
     return clear | ((clear.sum() >= _MANY) & (lead > np.where(agree, 0, _LIKELY_LEAD)))
 

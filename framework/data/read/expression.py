@@ -13,7 +13,7 @@ from coxbench.data.text.cells import as_numbers, is_missing, is_missing_number, 
 from coxbench.data.text.patient_ids import ID_COLUMN, has_labels, is_row_numbers
 from coxbench.errors import CoxbenchError, some
 
-Matrix = NDArray[np.float64]
+type Matrix = NDArray[np.float64]
 
 # Columns that describe a gene, as cBioPortal, GCT, GEO, featureCounts, RSEM and the GDC name them.
 ANNOTATION = re.compile(

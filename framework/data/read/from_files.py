@@ -10,7 +10,7 @@ from coxbench.data.schema import Recipe
 from coxbench.data.text.r_objects import is_r_file
 from coxbench.data.text.tables import Table, read_both, read_table
 
-File = str | Path
+type File = str | Path
 
 
 def read_tables(expression: File | None, clinical: File | None, choices: Choices) -> tuple[Table | None, Table | None]:

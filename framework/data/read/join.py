@@ -26,7 +26,7 @@ from coxbench.data.text.patient_ids import (
 )
 from coxbench.errors import CoxbenchError, some, suggest
 
-Tables = tuple[pd.DataFrame, pd.DataFrame]
+type Tables = tuple[pd.DataFrame, pd.DataFrame]
 
 _ROW_COUNTER = re.compile(r"|x\d?|v?\d|n[or]?|s/?no?|num(ber)?|row\w*|index|order|unnamed.*")
 _RIVAL_SHARE = 0.5  # of the ids that the best column matches

@@ -12,7 +12,7 @@ from coxbench.data.read.options import Choices, listed
 from coxbench.data.text.cells import WHOLE_DATE, as_number, plain, texts
 from coxbench.errors import CoxbenchError
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 _NINES = [10.0**digits - 1 for digits in range(3, 10)]
 _OTHER_CODES = [777, 7777, 888, 8888, 997, 998, 9997, 9998, 999.9, 999.99, 9999.9, 9999.99]
@@ -80,7 +80,7 @@ def refuse_missing_codes(values: Floats, where: Callable[[int], str], choices: C
         gap, ratios = 1.1 if abs(code) in _NINES else 2, others / code
         ratios = ratios[ratios > 1 / gap]
         commonest = np.unique(ratios[ratios < gap], return_counts=True)[1].max(initial=0)
-        if not len(ratios) or (code != 99 and count > 2 * max(commonest, 1)):
+        if not len(ratios) or (code != 99 and count > 2 * max(int(commonest), 1)):
             raise coded_value(where(int((values == code).argmax())), code, choices, column)
 
 

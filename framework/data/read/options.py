@@ -10,7 +10,7 @@ from coxbench.data.schema import EXPRESSION, Recipe
 from coxbench.data.text.cells import name_key, texts
 from coxbench.errors import CoxbenchError, suggest
 
-Names = str | Sequence[str]
+type Names = str | Sequence[str]
 
 _ALLOWED = {
     "transform": ("none", "log2", "log_cpm"),
@@ -54,14 +54,14 @@ class Choices:
     recipe: Recipe = field(default_factory=Recipe)
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "Choices":
+    def of(cls, options: Mapping[str, Any]) -> Choices:
         known = [option.name for option in fields(cls)]
         for name in options.keys() - set(known):
             raise CoxbenchError(f"There is no option {name!r}. {suggest(name, known)}")
         return cls(**{name: value for name, value in options.items() if value is not None})
 
     @classmethod
-    def for_scoring(cls, recipe: Recipe, options: Mapping[str, Any]) -> "Choices":
+    def for_scoring(cls, recipe: Recipe, options: Mapping[str, Any]) -> Choices:
         """The choices that matter without an outcome. The recipe names the covariates."""
         unused = dict.fromkeys(("time", "event", "entry", "group", "split", "covariates", "formula", "scores"))
         return cls.of({**options, **unused, "recipe": recipe})
@@ -95,7 +95,7 @@ class Choices:
         self.not_missing = [*self.recipe.get("not_missing", ()), *listed(self.not_missing)]
         self.transform = self.transform or self.recipe.get("transform")
 
-    def for_block(self, name: str) -> "Choices":
+    def for_block(self, name: str) -> Choices:
         """The choices that hold for a further table."""
         shared: dict[str, Any] = {"missing": self.missing_codes.get("*", ()), "not_missing": self.not_missing}
         recipe = self.recipe.get("blocks", {}).get(name, {})

@@ -8,7 +8,7 @@ from coxbench.data.read.options import Choices
 from coxbench.data.schema import Recipe
 from coxbench.errors import CoxbenchError, some
 
-Matrix = NDArray[np.float64]
+type Matrix = NDArray[np.float64]
 
 _LARGEST_LOG = 30  # of a billion
 _LEAST_LIBRARY = 0.9  # the share of the training reads that a new table's features must cover

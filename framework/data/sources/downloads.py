@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar, cast
+from typing import cast
 
 from platformdirs import user_cache_path
 
@@ -17,8 +17,7 @@ logger = logging.getLogger("coxbench")
 _PATIENCE = (20, 300)  # seconds to connect, and for GEO to put a record together, which GEOquery gives minutes too
 _FIRST_WAIT = 1.0
 
-Content = TypeVar("Content")
-Check = Callable[[Path], object]
+type Check = Callable[[Path], object]
 """Raises `CoxbenchError`, with the reason, for a file that is not the one wanted."""
 
 
@@ -61,7 +60,7 @@ def fetch(url: str, name: str, check: Check) -> Path:
     return cast(Path, cached(name))
 
 
-def fetch_and_read(url: str, name: str, read: Callable[[Path], Content]) -> Content:
+def fetch_and_read[Content](url: str, name: str, read: Callable[[Path], Content]) -> Content:
     """Like `fetch`, for a file that has no known hash: being readable is its check."""
     if path := cached(name):
         try:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import pandas as pd
 
@@ -15,8 +14,7 @@ from coxbench.errors import CoxbenchError
 FILES = "https://ftp.ncbi.nlm.nih.gov/geo"
 QUERY = "https://www.ncbi.nlm.nih.gov/geo/query/acc.cgi"
 
-Source = str | Path
-Record = TypeVar("Record")
+type Source = str | Path
 
 
 def as_accession(source: Source, prefix: str) -> str | None:
@@ -70,7 +68,7 @@ def _folder(accession: str) -> str:
     return f"{accession[:3]}{accession[3:-3]}nnn/{accession}"
 
 
-def _first_on_server(urls: dict[str, str], read: Callable[[Path], Record]) -> Record:
+def _first_on_server[Record](urls: dict[str, str], read: Callable[[Path], Record]) -> Record:
     *earlier, last = [name for name in urls if cached(name)] or urls
     for name in earlier:
         try:

@@ -17,7 +17,7 @@ _DELIMITERS = "\t;,|"
 
 log = logging.getLogger("coxbench")
 
-Row = list[str] | str  # its cells, or a line that needs no closer look
+type Row = list[str] | str  # its cells, or a line that needs no closer look
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from coxbench.errors import CoxbenchError, some
 
 MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
-Sheet = list[list[str]]
+type Sheet = list[list[str]]
 
 
 def read_sheets(file: BinaryIO, source: str) -> dict[str, Sheet]:

@@ -30,7 +30,7 @@ class Profiles:
     ranks: Floats
 
     @classmethod
-    def learn(cls, genes: pd.DataFrame, used: list[str]) -> "Profiles":
+    def learn(cls, genes: pd.DataFrame, used: list[str]) -> Profiles:
         """The model's genes come first, since a validation table may have no others."""
         random = np.random.default_rng(0)
         parts = (pd.Index(used), genes.columns.difference(used, sort=False))
@@ -115,14 +115,14 @@ class Fingerprint:
     expression: Profiles | Bands
     event_times: Floats
     tied: float
-    lenders: dict[str, "Fingerprint | None"] = field(default_factory=dict)
+    lenders: dict[str, Fingerprint | None] = field(default_factory=dict)
 
     @classmethod
-    def learn(cls, genes: pd.DataFrame, used: list[str], y: Outcome) -> "Fingerprint":
+    def learn(cls, genes: pd.DataFrame, used: list[str], y: Outcome) -> Fingerprint:
         times, counts = np.unique(y["time"][y["event"]], return_counts=True)
         return cls(Profiles.learn(genes, used), times, float(counts[counts > 1].sum() / counts.sum()))
 
-    def in_unit(self, ours: str | None, theirs: str | None) -> "Fingerprint":
+    def in_unit(self, ours: str | None, theirs: str | None) -> Fingerprint:
         factor = time_factor(ours, theirs) if ours and theirs else 1.0
         lenders = {name: own and own.in_unit(ours, theirs) for name, own in self.lenders.items()}
         return replace(self, event_times=self.event_times * factor, lenders=lenders)

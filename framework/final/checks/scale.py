@@ -38,7 +38,7 @@ class ExpressionScale:
     limits: tuple[float, float]
 
     @classmethod
-    def learn(cls, table: pd.DataFrame, columns: list[str]) -> "ExpressionScale":
+    def learn(cls, table: pd.DataFrame, columns: list[str]) -> ExpressionScale:
         mean, deviation = mean_and_deviation(values := values_of(table, columns))
         distances, genes = _distances(values, mean, deviation), np.count_nonzero(deviation)
         if not genes:

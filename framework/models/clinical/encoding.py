@@ -46,7 +46,7 @@ class ClinicalEncoding:
         formula: Formula | None = None,
         curved: Sequence[Any] = (),
         impute: bool = False,
-    ) -> tuple["ClinicalEncoding", Floats]:
+    ) -> tuple[ClinicalEncoding, Floats]:
         values = _read(table, levels, impute)
         imputation = Imputation.learn(values) if impute and levels else None
         covariates, ids = _by_covariate(values, levels, imputation), table.index

@@ -23,7 +23,7 @@ class Imputation:
     limits: Floats
 
     @classmethod
-    def learn(cls, values: Floats) -> "Imputation":
+    def learn(cls, values: Floats) -> Imputation:
         """By expectation and maximisation (Little and Rubin 2002). `values` is variables × patients."""
         patients, is_known = values.shape[1], ~np.isnan(values)
         mean = np.nansum(values, axis=1) / np.maximum(is_known.sum(axis=1), 1)

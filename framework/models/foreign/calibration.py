@@ -24,7 +24,7 @@ class Standardised:
     scale: float
 
     @classmethod
-    def like(cls, scores: Floats) -> "Standardised":
+    def like(cls, scores: Floats) -> Standardised:
         varies = scores.std() > 1e-12 * abs(scores.mean())
         return cls(scores.mean(), scores.std() if varies else np.inf)
 
@@ -41,7 +41,7 @@ class NormalScores:
     heights: Floats
 
     @classmethod
-    def like(cls, scores: Floats) -> "NormalScores":
+    def like(cls, scores: Floats) -> NormalScores:
         standardised = Standardised.like(scores)
         # Rounded, so that scores which differ by rounding alone make no cliff.
         knots, counts = np.unique(standardised(scores).round(9), return_counts=True)
@@ -53,7 +53,7 @@ class NormalScores:
         return np.interp(values, self.knots, self.heights) + np.arcsinh(4 * beyond) / 4
 
 
-Shape = Callable[[Floats], Floats]
+type Shape = Callable[[Floats], Floats]
 
 _SHAPES: tuple[Callable[[Floats], Shape], ...] = (Standardised.like, NormalScores.like)
 

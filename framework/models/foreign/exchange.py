@@ -53,7 +53,7 @@ class Columns:
     genes: Indices
 
     @classmethod
-    def of(cls, training: Training, fold: Fold) -> "Columns":
+    def of(cls, training: Training, fold: Fold) -> Columns:
         varies = np.ptp(fold.genes.values[:, fold.rows], axis=1) > 0
         genes = np.flatnonzero(varies | ~varies.any())
         return cls(pd.Index(training.z_names, dtype=str).append(training.gene_names[genes].astype(str)), genes)

@@ -14,11 +14,11 @@ from coxbench.cox.likelihood import likelihood_at
 from coxbench.models.folds import IndexPair
 from coxbench.models.training import Training
 
-Complexity = dict[str, float]
+type Complexity = dict[str, float]
 
 # A path is called with a complexity as keywords. It returns a fit for each of its folds, or None where
 # it has none, and keeps what helps with the next call.
-ModelPath = Callable[..., Sequence[FoldFit | None]]
+type ModelPath = Callable[..., Sequence[FoldFit | None]]
 
 # A smooth criterion has clearly turned once it has fallen this many times running, to this far below its best.
 PATIENCE, MARGIN = 4, 4.0

@@ -34,8 +34,8 @@ from coxbench.models.tuning.grid import (
 )
 from coxbench.models.tuning.search import DEFAULT_TRIALS, Setting, check_tuner, search, trials_table
 
-Count = int | Sequence[int] | None
-Amount = float | Sequence[float] | None
+type Count = int | Sequence[int] | None
+type Amount = float | Sequence[float] | None
 
 
 class Kind(Enum):

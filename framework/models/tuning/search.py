@@ -11,13 +11,13 @@ import pandas as pd
 
 from coxbench.errors import CoxbenchError, Declined, suggest
 
-Setting = dict[str, Any]
+type Setting = dict[str, Any]
 
 # By parameter: a list of choices, (low, high), (low, high, "log"), or an Optuna distribution.
-Space = Mapping[str, Any]
+type Space = Mapping[str, Any]
 
 # Yields a setting's criterion on the folds so far, after each fold. Larger is better.
-Evaluate = Callable[[Setting], Iterator[float]]
+type Evaluate = Callable[[Setting], Iterator[float]]
 
 TUNERS = ("grid", "optuna", "none")
 DEFAULT_TRIALS = 30

@@ -130,7 +130,7 @@ def leading_sets(view: View) -> Iterator[Exhibit]:
         data = pd.DataFrame(rows)
         top = data.head(_SETS_SHOWN)
         shown = top[list(headings)].assign(correlation=top["correlation"].abs()).rename(columns=headings)
-        shown["Genes (univariate rank)"] = list(map(_with_ranks, top["genes"], top["univariate_ranks"]))
+        shown["Genes (univariate rank)"] = list(map(_with_ranks, top["genes"], top["univariate_ranks"], strict=True))
         caption = (
             f"{label}, fitted to every patient. Sets are ranked by how closely their supergene follows its score. "
             "They describe this cohort, and no test set has checked them. The CSV has more sets and all their genes."

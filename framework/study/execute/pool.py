@@ -9,7 +9,7 @@ from coxbench.data.text import limits
 from coxbench.study.execute.worker import Task, Worker, WorkerSetup
 from coxbench.study.store.records import FitRecord
 
-Batch = tuple[WorkerSetup, list[Task]]
+type Batch = tuple[WorkerSetup, list[Task]]
 
 _IDLE_WORKER_BYTES = 300e6
 _COPIES_OF_COHORT = 6  # as sent, as loaded, the split's rows, and a fit's own

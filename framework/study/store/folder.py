@@ -100,7 +100,7 @@ class Store:
                 return json.loads(self._memory[name])
             record = json.loads((self.output / "store" / f"{name}.json").read_bytes())
             return record if isinstance(record, dict) else None
-        except (KeyError, FileNotFoundError, ValueError):
+        except KeyError, FileNotFoundError, ValueError:
             return None
 
     def _read_all(self, folder: str) -> list[dict[str, Any]]:

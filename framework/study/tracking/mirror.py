@@ -109,7 +109,7 @@ def _ledger(store: Store) -> dict[str, Any]:
 
 
 class _Mirror:
-    def __init__(self, client: "MlflowClient", experiment: str, store: Store) -> None:
+    def __init__(self, client: MlflowClient, experiment: str, store: Store) -> None:
         self.client, self.experiment, self.store, self.study_id = client, experiment, store, ""
         self.folder = digest(str(store.output))
         self.artifacts = client.get_experiment(experiment).artifact_location
@@ -121,7 +121,7 @@ class _Mirror:
                 return run.data.tags["coxbench.study"]
         return None
 
-    def _is_stored(self, run: "Run") -> bool:
+    def _is_stored(self, run: Run) -> bool:
         return self.store.has_fits(run.data.tags["coxbench.key"])
 
     def update(self, study: Study, files: Sequence[Path], patient_rows: bool) -> None:
@@ -157,12 +157,12 @@ class _Mirror:
             self.client.delete_run(outdated)
         self.client.set_experiment_tag(self.experiment, f"mlflow.sharedViewState.{SAVED_VIEW}", json.dumps(_VIEW))
 
-    def _has_artifacts(self, run: "Run") -> bool:
+    def _has_artifacts(self, run: Run) -> bool:
         """A run whose files are gone, or lie in another study's folder, gives way to a new one."""
         home = _local_folder(run)
         return not home or (run.info.artifact_uri.startswith(self.artifacts) and home.exists())
 
-    def _runs(self, query: str) -> Iterator["Run"]:
+    def _runs(self, query: str) -> Iterator[Run]:
         token = None
         while True:
             page = self.client.search_runs([self.experiment], query, page_token=token)
@@ -170,7 +170,7 @@ class _Mirror:
             if not (token := page.token):
                 return
 
-    def _update_run(self, run: "Run | None", cohort: CohortResults, model: ModelResults, patient_rows: bool) -> "Run":
+    def _update_run(self, run: Run | None, cohort: CohortResults, model: ModelResults, patient_rows: bool) -> Run:
         """A run stays RUNNING until it holds everything but the report's files."""
         steps = steps_of(model)
         tags = tags_of(cohort, model) | {"coxbench.study": self.study_id, "coxbench.folder": self.folder}
@@ -202,7 +202,7 @@ class _Mirror:
         self.client.set_terminated(run.info.run_id, status, end_time=run.info.start_time + duration)
         return run
 
-    def _attach(self, run: "Run", files: dict[str, Path]) -> None:
+    def _attach(self, run: Run, files: dict[str, Path]) -> None:
         stamp = digest([(name, file.stat().st_mtime_ns) for name, file in files.items()])
         if files and run.data.tags.get("coxbench.files") != stamp:
             with self._artifacts_of(run) as folder:
@@ -211,7 +211,7 @@ class _Mirror:
             self.client.set_tag(run.info.run_id, "coxbench.files", stamp)
 
     @contextmanager
-    def _artifacts_of(self, run: "Run") -> Iterator[Path]:
+    def _artifacts_of(self, run: Run) -> Iterator[Path]:
         # MLflow remembers a run's folder for as long as the process lives, even if the study has moved meanwhile.
         home = _local_folder(run)
         with TemporaryDirectory() as scratch:
@@ -220,7 +220,7 @@ class _Mirror:
             if not home:
                 self.client.log_artifacts(run.info.run_id, scratch)
 
-    def _log(self, run: "Run", metrics: Steps, params: dict[str, str], tags: dict[str, str]) -> None:
+    def _log(self, run: Run, metrics: Steps, params: dict[str, str], tags: dict[str, str]) -> None:
         from mlflow.entities import Metric, Param, RunTag
 
         now = int(time.time() * 1000)
@@ -231,12 +231,12 @@ class _Mirror:
             tags=[RunTag(key, value) for key, value in tags.items() if run.data.tags.get(key) != value],
         )
 
-    def _logged(self, run: "Run") -> Steps:
+    def _logged(self, run: Run) -> Steps:
         histories = (self.client.get_metric_history(run.info.run_id, key) for key in run.data.metrics)
         return {(metric.key, metric.step): metric.value for history in histories for metric in history}
 
 
-def _local_folder(run: "Run") -> Path | None:
+def _local_folder(run: Run) -> Path | None:
     uri = urlparse(run.info.artifact_uri)
     return Path(url2pathname(uri.path)) if uri.scheme == "file" else None
 

@@ -61,7 +61,7 @@ def local_database(output: Path) -> Path | None:
     )
 
 
-def open_experiment(output: Path) -> tuple["MlflowClient", str]:
+def open_experiment(output: Path) -> tuple[MlflowClient, str]:
     """A client, and the id of the experiment that holds this folder's runs. Creates or mends what it can."""
     os.environ.update(_UNLESS_SET | dict(os.environ) | NO_TELEMETRY | _NO_POOL)
     from mlflow import MlflowClient
@@ -115,7 +115,7 @@ def _follow_move(database: Path) -> None:
                         connection.execute(change, (f"{here.as_uri()}/{rest}", uri))
 
 
-def _experiment_id(client: "MlflowClient", artifacts: Path | None, *, restore: bool) -> str:
+def _experiment_id(client: MlflowClient, artifacts: Path | None, *, restore: bool) -> str:
     from mlflow.exceptions import MlflowException
 
     name = experiment_name()

@@ -16,7 +16,7 @@ from coxbench.study.store.results import CohortResults, ModelResults
 if TYPE_CHECKING:
     from mlflow.entities import DatasetInput
 
-Steps = dict[tuple[str, int], float]
+type Steps = dict[tuple[str, int], float]
 
 
 def stem_of(cohort: CohortResults, model: ModelResults) -> str:
@@ -113,7 +113,7 @@ def description_of(cohort: CohortResults, model: ModelResults, report: str | Non
     ) + f" [Open the study's report]({report})." * bool(report)
 
 
-def dataset_of(cohort: CohortResults) -> "DatasetInput":
+def dataset_of(cohort: CohortResults) -> DatasetInput:
     from mlflow.entities import Dataset, DatasetInput
 
     counts = {"patients": len(cohort.ids), "events": int(cohort.y["event"].sum()), "genes": cohort.genes}
