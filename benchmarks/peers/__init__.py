@@ -15,6 +15,7 @@ from problems import Problem
 HERE = Path(__file__).parent
 HOME = HERE.parent.parent / ".peers"
 FROM_PYPI = {"glmstar": ["glmstar==0.6.0"], "adelie": ["adelie==1.1.52", "numpy<2"], "xgboost": ["xgboost-cpu"]}
+OLDER_PYTHON = {"adelie": "3.12"}  # the last that it has a wheel for
 FROM_CONDA = ["r-base", "r-survival", "r-glmnet=5.0", "r-survivalroc", "r-jsonlite", "r-ranger"]
 
 
@@ -28,7 +29,8 @@ class Answer:
 def install() -> None:
     uv = [sys.executable, "-m", "uv", "--quiet"]
     for peer, packages in FROM_PYPI.items():
-        subprocess.run([*uv, "venv", "--allow-existing", "--python", sys.executable, HOME / peer], check=True)
+        python = OLDER_PYTHON.get(peer, sys.executable)
+        subprocess.run([*uv, "venv", "--allow-existing", "--python", python, HOME / peer], check=True)
         subprocess.run([*uv, "pip", "install", "--python", HOME / peer, *packages], check=True)
     if not (HOME / "r/bin/Rscript").exists():
         if not shutil.which("micromamba"):
