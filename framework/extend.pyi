@@ -45,7 +45,7 @@ from .models.method import Method
 from .models.parameters import parameters
 from .models.training import Training
 from .models.traits import Traits
-from .models.tuning.component_path import ComponentPath, count_axis, ranked_genes, share_axis
+from .models.tuning.component_path import ComponentPath, count_axis, leader_of, ranked_genes, share_axis
 from .models.tuning.grid import Axis, Criterion, CrossValidatedLikelihood, ModelPath, judge
 from .models.tuning.path_method import (
     Amount,
@@ -118,6 +118,7 @@ __all__ = [
     "judge",
     "kernel",
     "largest_penalty",
+    "leader_of",
     "listed",
     "load_cohorts",
     "loans_from",

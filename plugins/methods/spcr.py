@@ -13,6 +13,7 @@ from coxbench.extend import (
     PathMethod,
     Training,
     count_axis,
+    leader_of,
     parameters,
     ranked_genes,
     share_axis,
@@ -36,4 +37,5 @@ class SupervisedPCR(PathMethod):
         return [share_axis(training), count_axis("n_components", 10, training)]
 
     def path(self, folds: Sequence[Fold], final: bool) -> ModelPath:
-        return ComponentPath(folds, lambda fold: ranked_genes(fold).principal, batch=10)
+        leader = leader_of(folds)
+        return ComponentPath(folds, lambda fold: ranked_genes(fold, leader=leader).principal, batch=10, leader=leader)

@@ -175,6 +175,12 @@ def test_pls_by_the_gram_matrix_is_pls_by_the_genes(cohort, monkeypatch):
     np.testing.assert_allclose(by_gram, fit("spls", cohort.X, cohort.y).cv_results_, rtol=1e-8)
 
 
+def test_folds_that_correct_a_leaders_gram_matrix_agree_with_those_that_make_their_own(cohort, monkeypatch):
+    own = fit("spcr", cohort.X, cohort.y).cv_results_
+    monkeypatch.setattr("coxbench.cox.solvers.components._FEW_PATIENTS", 0)
+    np.testing.assert_allclose(own, fit("spcr", cohort.X, cohort.y).cv_results_, rtol=1e-8)
+
+
 def test_pls_components_span_the_krylov_space_of_the_weighted_problem(cohort):
     X, y = cohort.X.drop(columns="grade"), cohort.y
     sets, scaled = risk_sets(y["time"], y["event"]), ((X - X.mean()) / X.std(ddof=0)).to_numpy()

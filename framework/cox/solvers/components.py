@@ -14,6 +14,7 @@ from coxbench.cox.solvers.eigen import leading_eigenvectors
 
 _BLOCK = 100_000  # values copied at a time, so that they stay in the cache, unless the Gram matrix is larger
 _FEW_PATIENTS = 256  # for whom Gram matrices cost no more than passes over the genes, and are small enough to keep
+_WIDE = 0.7  # of the patients: a fold with as many takes its Gram matrix from that of all
 
 
 class Components(NamedTuple):
@@ -33,13 +34,22 @@ class RankedGenes:
     """Components of the first genes of a ranking, by default the fold's own. A longer list updates the Gram matrix.
 
     share: computes something, or finds what another model computed from the same inputs and settings.
+    leader: a similar ranking. Once it has been told to `lead`, only the genes that differ from its own cost anything.
     """
 
-    def __init__(self, fold: Fold, ranking: Indices | None = None, share: Share | None = None) -> None:
-        self._fold, self._genes, self._rows, self._share = fold, fold.genes, fold.rows, share
+    def __init__(
+        self, fold: Fold, ranking: Indices | None = None, share: Share | None = None, leader: RankedGenes | None = None
+    ) -> None:
+        self._fold, self._genes, self._rows, self._share, self._leader = fold, fold.genes, fold.rows, share, leader
         self._ranking = fold.ranking if ranking is None else ranking
         self._gram: Floats = np.zeros((0, 0))
         self._steps: tuple[int, ...] = ()  # the gene counts by which the Gram matrix has grown
+
+    def lead(self, gene_count: int) -> None:
+        """Make the Gram matrix that its followers will correct, if they need one and do not share their own."""
+        genes = self._genes
+        if genes.patients > _FEW_PATIENTS and _WIDE * genes.patients <= len(self._rows) <= gene_count < genes.count:
+            self._gram_of(gene_count)
 
     def principal(self, gene_count: int, count: int) -> Components:
         genes, rows, chosen = self._genes, self._rows, self._ranking[:gene_count]
@@ -73,7 +83,8 @@ class RankedGenes:
             _pls, fold.sets, fold.clinical.expansion.residual, fold.clinical.variables, min(count, len(chosen))
         )
         # A Gram matrix has half the digits, so it serves the folds and never the refit.
-        if 0.7 * genes.patients <= len(self._rows) < genes.patients <= _FEW_PATIENTS and len(chosen) >= len(self._rows):
+        rows = len(self._rows)
+        if _WIDE * genes.patients <= rows < genes.patients <= _FEW_PATIENTS and len(chosen) >= rows:
             return self._of_duals(*pls(self._gram_of(len(chosen)), chosen[:0]), chosen)
         return self._of_loadings(*pls(genes.values, chosen := np.sort(chosen)), chosen)
 
@@ -90,9 +101,14 @@ class RankedGenes:
     def _gram_of(self, gene_count: int) -> Floats:
         """Of all patients, which gives their scores for free, unless the fold's own rows cost far less."""
         genes, rows = self._genes, self._rows
-        is_narrow = len(rows) < 0.7 * genes.patients
+        is_narrow = len(rows) < _WIDE * genes.patients
         if gene_count == genes.count and not is_narrow:
             return genes.gram
+        if (leader := self._leader) and leader._steps[-1:] == (gene_count,):
+            own, theirs = self._ranking[:gene_count], leader._ranking[:gene_count]
+            gram = gram_of(genes.values[np.setdiff1d(own, theirs, assume_unique=True)])
+            gram -= gram_of(genes.values[np.setdiff1d(theirs, own, assume_unique=True)])
+            return np.add(gram, leader._gram, out=gram)
         if not self._steps or self._steps[-1] > gene_count:
             self._gram, self._steps = np.zeros((len(rows) if is_narrow else genes.patients,) * 2), (0,)
         included, step = self._steps[-1], max(_BLOCK // genes.patients, genes.patients)

@@ -1,6 +1,9 @@
 """The axes and the path of methods that fit a few unpenalised features made of genes."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
+
+import numpy as np
 
 from coxbench.cox.algebra import Indices
 from coxbench.cox.cores import each
@@ -13,9 +16,17 @@ from coxbench.models.tuning.grid import EXTENDED_BY, Axis
 SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 
 
-def ranked_genes(fold: Fold, ranking: Indices | None = None) -> RankedGenes:
+def ranked_genes(fold: Fold, ranking: Indices | None = None, leader: RankedGenes | None = None) -> RankedGenes:
     """Whose Gram matrices and components serve the other models of the split too."""
-    return RankedGenes(fold, ranking, shared if is_sharing() else None)
+    return RankedGenes(fold, ranking, shared if is_sharing() else None, leader)
+
+
+def leader_of(folds: Sequence[Fold]) -> RankedGenes | None:
+    """The folds' mean ranking, from which each one's best genes differ by a few."""
+    if len(folds) == 1:
+        return None
+    screens = each(attrgetter("screen"), folds, 10 * folds[0].genes.values.size)
+    return RankedGenes(folds[0], np.argsort(-sum(screen.chi_square for screen in screens)))
 
 
 def count_axis(name: str, default: int, training: Training) -> Axis:
@@ -32,13 +43,17 @@ class ComponentPath:
     """Cox fits on the first components of each fold's first genes.
 
     `extractor(fold)` gives a function of (n_genes, n_components). At least `batch` components are
-    extracted at once, and serve every count up to that.
+    extracted at once, and serve every count up to that. `leader` is that of the extractors, if they have one.
     """
 
     def __init__(
-        self, folds: Sequence[Fold], extractor: Callable[[Fold], Callable[[int, int], Components]], batch: int
+        self,
+        folds: Sequence[Fold],
+        extractor: Callable[[Fold], Callable[[int, int], Components]],
+        batch: int,
+        leader: RankedGenes | None = None,
     ) -> None:
-        self._folds, self._batch = folds, batch
+        self._folds, self._batch, self._leader = folds, batch, leader
         self._extractors = each(extractor, folds, 10 * folds[0].genes.values.size)
         self._components: list[Components] = []
         self._fits: Sequence[FoldFit | None] = []
@@ -49,6 +64,8 @@ class ComponentPath:
         n_genes = genes.count if n_genes is None else n_genes
         if is_new := n_genes != self._n_genes or n_components > self._extracted:
             count = n_components + (self._batch if n_genes != self._n_genes else EXTENDED_BY) - 1
+            if self._leader:
+                self._leader.lead(n_genes)
             # What all genes have in common, such as their Gram matrix, falls to the first fold, with every core.
             alone, work = int(n_genes == genes.count), n_genes * genes.patients * count
             self._components = [extract(n_genes, count) for extract in self._extractors[:alone]]
